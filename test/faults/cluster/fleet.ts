@@ -2,6 +2,7 @@ import { type ChildProcess, fork } from "node:child_process";
 import { once } from "node:events";
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { type Baits, catchBait } from "./bait.ts";
 import type { JobRef, Message, Note } from "./history.ts";
 import { RUNNER_PROCESSES } from "./plan.ts";
 import type { Reader } from "./reader.ts";
@@ -12,8 +13,7 @@ export function startFleet(dir: string, url: string, token: string, reader: Read
   const live = new Map<string, ChildProcess>();
   const notesFiles: string[] = [];
   const killedAt: Record<string, number> = {};
-  /** The process that took each bait. */
-  const baited = new Map<string, string>();
+  const takers = new Map<string, string>();
   const stateDir = join(dir, "state");
 
   function start() {
@@ -34,7 +34,7 @@ export function startFleet(dir: string, url: string, token: string, reader: Read
     });
     live.set(name, child);
     child.on("message", ({ type, job, attempt }: Message) => {
-      if (type === "baited") baited.set(job.id, name);
+      if (type === "baited") takers.set(job.id, name);
       else reader.followFindings(job, attempt);
     });
     child.on("exit", (code) => {
@@ -58,21 +58,12 @@ export function startFleet(dir: string, url: string, token: string, reader: Read
   return {
     killedAt,
     /** Ends the process that takes a bait job, so that it surely has work. A stop aborts and releases. */
-    async replaceBusy(
-      how: "kill" | "stop",
-      submitBait: () => Promise<JobRef>,
-      beforeEnd?: (bait: JobRef) => Promise<unknown>,
-    ) {
-      // A bait can reach its deadline in an outage without ever starting.
-      for (;;) {
-        const bait = await submitBait();
-        const victim = await waitFor("the bait", () => baited.get(bait.id), 15).catch(() => undefined);
-        if (!victim || !live.has(victim)) continue;
-        await beforeEnd?.(bait);
-        const ending = end(victim, how);
-        start();
-        return ending;
-      }
+    async replaceBusy(how: "kill" | "stop", baits: Baits, beforeEnd?: (bait: JobRef) => Promise<unknown>) {
+      const { bait, taker } = await catchBait({ ...baits, takers });
+      await beforeEnd?.(bait);
+      const ending = end(taker, how);
+      start();
+      return ending;
     },
     async killAll() {
       // If a result stays, the check names it.

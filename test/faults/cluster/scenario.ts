@@ -62,7 +62,7 @@ export async function runScenario(dir: string, seed: number, profile: Profile): 
       sleep(runner.atMs).then(async () => {
         for (const fault of runner.faults) {
           const beforeEnd = fault.cut?.lapses ? workload.untilLapsed : undefined;
-          await fleet.replaceBusy(fault.how, () => workload.submitOne(fault.bait), beforeEnd);
+          await fleet.replaceBusy(fault.how, workload.baitsLike(fault.bait), beforeEnd);
           faults[tallyOf(fault)]++;
         }
       }),

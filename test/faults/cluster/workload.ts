@@ -4,6 +4,7 @@ import { newFlowId } from "../../../shared/contract/flow.ts";
 import { newJobId } from "../../../shared/contract/job.ts";
 import { heldStatuses, isTerminal } from "../../../shared/contract/status.ts";
 import type { JobView } from "../../../shared/contract/views.ts";
+import type { Baits } from "./bait.ts";
 import type { JobRef } from "./history.ts";
 import { type PlannedFlow, type PlannedJob, TENANTS } from "./plan.ts";
 import type { Reader } from "./reader.ts";
@@ -25,6 +26,7 @@ export function createWorkload(client: Client, reader: Reader) {
   }
 
   const about = (job: JobRef, call: () => Promise<JobView>) => reader.insist({ kind: "job", name: job.id }, call);
+  const read = (job: JobRef) => about(job, () => client.getJob(job));
 
   /** Without an id, so that only the client's own keeps a retried submit from making a second job. */
   async function submitOne({ submission, followUp }: PlannedJob) {
@@ -78,7 +80,7 @@ export function createWorkload(client: Client, reader: Reader) {
 
   async function retryOnceEnded(job: JobRef) {
     do await sleep(2000);
-    while (!isTerminal(sight(await about(job, () => client.getJob(job))).status));
+    while (!isTerminal(sight(await read(job)).status));
     acknowledged.push((await about(job, () => client.retry(job))).job.id);
   }
 
@@ -104,6 +106,7 @@ export function createWorkload(client: Client, reader: Reader) {
 
   return {
     submitOne,
+    baitsLike: (job: PlannedJob): Baits => ({ submit: () => submitOne(job), read }),
     record: () => ({ acknowledged, refused, cancelledAt, sightings: [...sightings.values()] }),
 
     /** Spreads the jobs and flows over the time, and does not slow down for an outage. */
