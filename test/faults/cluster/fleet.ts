@@ -9,7 +9,7 @@ import type { Reader } from "./reader.ts";
 import { waitFor } from "./wait.ts";
 
 /** The runner processes, which share one state folder. */
-export function startFleet(dir: string, url: string, token: string, reader: Reader) {
+export function startFleet(program: string, dir: string, url: string, token: string, reader: Reader) {
   const live = new Map<string, ChildProcess>();
   const notesFiles: string[] = [];
   const killedAt: Record<string, number> = {};
@@ -21,8 +21,8 @@ export function startFleet(dir: string, url: string, token: string, reader: Read
     const notesFile = join(dir, `${name}.jsonl`);
     notesFiles.push(notesFile);
     writeFileSync(notesFile, "");
-    const child = fork(join(import.meta.dirname, "runner-process.ts"), {
-      execArgv: ["--import", "tsx"],
+    const child = fork(program, {
+      execArgv: [],
       env: {
         ...process.env,
         WERKBANK_URL: url,

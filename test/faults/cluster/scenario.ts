@@ -5,6 +5,7 @@ import { readFinalState } from "./final-state.ts";
 import { startFleet } from "./fleet.ts";
 import type { Period } from "./history.ts";
 import { firstJobs, lastJobs, type Profile, planRounds, type RunnerFault, randomStream } from "./plan.ts";
+import { bundlePrograms } from "./programs.ts";
 import { createReader } from "./reader.ts";
 import { startReplicaSet } from "./replica-set.ts";
 import { startSchedules } from "./schedules.ts";
@@ -25,8 +26,11 @@ export async function runScenario(dir: string, seed: number, profile: Profile): 
   const faults = noFaults();
   const outages: Period[] = [];
   const statuses = new Map<number, number>();
-  const replicaSet = await startReplicaSet(join(dir, "data"));
-  const services = await startServices(dir, replicaSet.uri, profile.services);
+  const [programs, replicaSet] = await Promise.all([
+    bundlePrograms(join(dir, "programs")),
+    startReplicaSet(join(dir, "data")),
+  ]);
+  const services = await startServices(programs.service, dir, replicaSet.uri, profile.services);
   const proxy = await startProxy(services.nextUrl, {
     record: false,
     onReply: (status) => statuses.set(status, (statuses.get(status) ?? 0) + 1),
@@ -37,7 +41,7 @@ export async function runScenario(dir: string, seed: number, profile: Profile): 
   const workload = createWorkload(client, reader);
   await Promise.all(firstJobs().map(workload.submitOne));
   const stopSchedules = await startSchedules(client);
-  const fleet = startFleet(dir, proxy.url, services.tokens.runner, reader);
+  const fleet = startFleet(programs.runner, dir, proxy.url, services.tokens.runner, reader);
   await workload.untilAtMost(0);
   console.log(`Started at ${Math.round(process.uptime())} s`);
   const watch = new AbortController();

@@ -6,10 +6,8 @@ import { join } from "node:path";
 import { GRACE_SECS } from "./plan.ts";
 import { waitFor } from "./wait.ts";
 
-const MAIN = join(import.meta.dirname, "../../../infra/local/main.ts");
-
 /** Copies of `npm start` on one database. Each runs the sweep. */
-export async function startServices(dir: string, mongoUri: string, count: number) {
+export async function startServices(program: string, dir: string, mongoUri: string, count: number) {
   const tokens = { admin: randomUUID(), runner: randomUUID() };
   const live: { child: ChildProcess; url: string }[] = [];
   const logFiles: string[] = [];
@@ -19,7 +17,7 @@ export async function startServices(dir: string, mongoUri: string, count: number
     const logFile = join(dir, `service-${logFiles.length + 1}.log`);
     logFiles.push(logFile);
     const log = openSync(logFile, "w");
-    const child = spawn(process.execPath, ["--import", "tsx", MAIN], {
+    const child = spawn(process.execPath, [program], {
       stdio: ["ignore", log, log],
       env: {
         PATH: process.env.PATH,
