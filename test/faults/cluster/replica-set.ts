@@ -12,7 +12,9 @@ interface Member {
 }
 
 const SET = "faults";
-const ARGS = ["--replSet", SET, "--wiredTigerCacheSizeGB", "0.25", "--oplogSize", "1024"];
+/** The members share the processors with all else, so they gather no statistics and log only very slow commands. */
+const FRUGAL = ["--setParameter", "diagnosticDataCollectionEnabled=false", "--slowms", "5000"];
+const ARGS = ["--replSet", SET, "--wiredTigerCacheSizeGB", "0.25", "--oplogSize", "1024", ...FRUGAL];
 
 export async function startReplicaSet(dir: string) {
   const members: Member[] = [];
