@@ -1,5 +1,5 @@
 // Buttons that change something, at once or after asking.
-import { type ReactNode, type SubmitEvent, useEffect, useId, useRef, useState } from "react";
+import { type ReactNode, type SubmitEvent, type SyntheticEvent, useEffect, useId, useRef, useState } from "react";
 import { createPortal } from "react-dom";
 import type { Client } from "../../shared/client/http/client.ts";
 import { useChange } from "../data/queries.ts";
@@ -137,8 +137,13 @@ export function Dialog({ title, onClose, children }: Closable & { title: string;
     if (!dialog.current?.open) dialog.current?.showModal();
     return () => (opener instanceof HTMLElement && opener.isConnected ? opener.focus() : focusPage());
   }, [opener]);
+  // The browser would close it at once but say so later, and a press of the opener in between would be lost.
+  function cancel(event: SyntheticEvent): void {
+    event.preventDefault();
+    onClose();
+  }
   return createPortal(
-    <dialog ref={dialog} aria-labelledby={id} onClose={onClose}>
+    <dialog ref={dialog} aria-labelledby={id} onCancel={cancel} onClose={onClose}>
       <h2 id={id}>{title}</h2>
       {children}
     </dialog>,

@@ -112,6 +112,23 @@ test("by keyboard, the first stop skips the menu, and a new page takes the focus
   expect(await page.locator("nav[aria-label=Pages] [aria-current]").innerText()).toBe("Jobs");
 });
 
+test("a dialog opens again if its button is pressed in the instant after Escape", async ({ api, tab, page }) => {
+  await api.add("waiting");
+  await tab.open("/jobs/waiting", "submitter");
+  await tab.button("Cancel").press("Enter");
+  await expect(page.getByRole("dialog")).toBeShown();
+
+  // `requestClose` does what Escape does. Real keys only rarely come before the browser's `close` event.
+  await page.evaluate(`(async () => {
+    document.querySelector("dialog").requestClose();
+    await Promise.resolve();
+    document.activeElement.click();
+  })()`);
+
+  await tab.answer("Cancel job");
+  await expect.poll(() => api.view("waiting")).toMatchObject({ status: "cancelled" });
+});
+
 test("on a phone the menu opens from a button, and closes once it is used", async ({ api, tab, page }) => {
   await api.add();
   await page.setViewportSize(PHONE);
