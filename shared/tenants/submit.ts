@@ -1,4 +1,4 @@
-// Taking jobs in, for any caller: the API or the sweep. The first job of a tenant creates it.
+// Taking jobs in, apart from any HTTP request. The first job of a tenant creates it.
 import { addSecs } from "../contract/time.ts";
 import { readCurrent } from "../db/client.ts";
 import { chunksOf } from "../db/documents.ts";

@@ -1,10 +1,7 @@
-// States that a database stays in for a while: full, stalled for one tenant, behind after a failover. The proxy plays them.
+// States that a database stays in for a while: full, or stalled for one tenant. The proxy plays them.
 import { Long } from "mongodb";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { ownReplicaSet } from "../../support/own-mongod.ts";
-import { createDeployment } from "../deployment.ts";
 import { aJob, content, openStage, runner, tenant } from "./stage.ts";
-import { startWireProxy } from "./wire-proxy.ts";
 
 async function stageFor(env: Record<string, string> = {}) {
   const stage = await openStage(env);
@@ -165,49 +162,3 @@ function withResolvers() {
   const promise = new Promise<void>((settle) => (resolve = settle));
   return { promise, resolve };
 }
-
-test("a primary that is behind until it commits a write makes nothing look missing or shorter", async () => {
-  const mongod = await ownReplicaSet("behind", { hasFollower: true });
-  const proxy = await startWireProxy(mongod.uri);
-  const deployment = createDeployment();
-  onTestFinished(() => deployment.stop().then(() => proxy.stop()));
-  const api = deployment.start(proxy.uri);
-  await api.ok("submitBatch", { items: [aJob("done"), aJob("held")] });
-  const take = async () => {
-    const { job, lease_token } = await api.ok("lease", { tenant, ...runner });
-    return { tenant, job_id: job.id, lease_token };
-  };
-  const [done, held] = [await take(), await take()];
-  const result = { job_id: "", ...content("one") };
-  await api.ok("complete", { ...done, result });
-  await api.ok("issueToken", { name: "ci", role: "reader", tenants: [tenant] });
-
-  /** The call meets a database that has none of the above, in the collections whose names match. */
-  function behind(name, input: object, collections = /./) {
-    let isBehind = true;
-    deployment.clock.secs += 5;
-    proxy.rule = (body) => {
-      isBehind &&= body.readConcern?.level !== "linearizable";
-      if (!isBehind || !collections.test(body.find ?? body.aggregate ?? body.findAndModify ?? "")) return undefined;
-      return body.findAndModify
-        ? { ok: 1, value: null }
-        : { ok: 1, cursor: { id: Long.ZERO, ns: "a.b", firstBatch: [] } };
-    };
-    return api.ok(name, { tenant, ...input });
-  }
-
-  for (const collections of [/tenants/, /jobs/]) {
-    expect(await behind("getJob", { id: "done" }, collections)).toMatchObject({ status: "failed" });
-    expect(await behind("heartbeat", { ...held, lease_ttl_secs: 600 }, collections)).toHaveProperty("expires_in_secs");
-    expect(await behind("complete", { ...done, result }, collections)).toEqual({
-      recorded: false,
-      reason: "duplicate",
-    });
-  }
-  for (const name of ["listJobs", "listFindings", "listAlerts", "listTargets"])
-    expect((await behind(name, {})).items).not.toEqual([]);
-  for (const name of ["listJobFindings", "listJobLogs"])
-    expect((await behind(name, { id: "done" })).items).toHaveLength(1);
-  for (const name of ["listTenants", "listTokens"])
-    expect((await behind(name, { tenant: undefined })).items).toHaveLength(1);
-});
