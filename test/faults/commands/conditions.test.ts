@@ -1,5 +1,4 @@
 // States that a database stays in for a while: full, or stalled for one tenant. The proxy plays them.
-import { Long } from "mongodb";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { aJob, content, openStage, runner, tenant } from "./stage.ts";
 
@@ -90,15 +89,6 @@ describe("a full cluster", () => {
     expect(body).toMatchObject({ ...FULL, detail: expect.stringContaining("data is deleted") });
     expect(await left()).toEqual([0, 0]);
   });
-});
-
-test("a target's counts are not kept from a new primary whose majority view is still behind", async () => {
-  const stage = await stageFor();
-  const isBehind = (body) => body.aggregate === "werkbank_alerts" && body.readConcern?.level === "majority";
-  stage.proxy.rule = (body) =>
-    isBehind(body) ? { ok: 1, cursor: { id: Long.ZERO, ns: "a.b", firstBatch: [] } } : undefined;
-  await stage.victim.ok("complete", { ...(await stage.held("scan")), result: { job_id: "", findings: [{}] } });
-  expect(await stage.api.list("listTargets", { tenant })).toMatchObject([{ open: { unknown: 1 } }]);
 });
 
 test("a missing index is a permanent fault, and no outage", async () => {

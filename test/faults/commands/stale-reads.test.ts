@@ -1,14 +1,23 @@
 // Reads around a failover, when the primary may lack what was acknowledged.
-import { Long, type MongoClient } from "mongodb";
+import { type Document, Long, type MongoClient } from "mongodb";
 import { expect, onTestFinished, test } from "vitest";
 import { findToken, issueToken, type Tokens } from "../../../shared/access/tokens.ts";
 import { connect, readCurrent } from "../../../shared/db/client.ts";
 import { ownReplicaSet } from "../../support/own-mongod.ts";
 import { createDeployment } from "../deployment.ts";
-import { aJob, content, runner, tenant } from "./stage.ts";
+import { aJob, content, openStage, runner, tenant } from "./stage.ts";
 import { startWireProxy } from "./wire-proxy.ts";
 
 const found = (firstBatch: object[]) => ({ ok: 1, cursor: { id: Long.ZERO, ns: "a.b", firstBatch } });
+
+/** A rule for the proxy that gives stale answers until a linearizable read has made the primary catch up. */
+function untilCaughtUp(answer: (command: Document) => Document | undefined) {
+  let isBehind = true;
+  return (command: Document) => {
+    isBehind &&= command.readConcern?.level !== "linearizable";
+    return isBehind ? answer(command) : undefined;
+  };
+}
 
 test("a primary that is behind until it commits a write makes nothing look missing or shorter", async () => {
   const mongod = await ownReplicaSet("behind", { hasFollower: true });
@@ -28,13 +37,11 @@ test("a primary that is behind until it commits a write makes nothing look missi
 
   /** The call meets a database that has none of the above, in the collections whose names match. */
   function behind(name, input: object, collections = /./) {
-    let isBehind = true;
     deployment.clock.secs += 5;
-    proxy.rule = (body) => {
-      isBehind &&= body.readConcern?.level !== "linearizable";
-      if (!isBehind || !collections.test(body.find ?? body.aggregate ?? body.findAndModify ?? "")) return undefined;
+    proxy.rule = untilCaughtUp((body) => {
+      if (!collections.test(body.find ?? body.aggregate ?? body.findAndModify ?? "")) return undefined;
       return body.findAndModify ? { ok: 1, value: null } : found([]);
-    };
+    });
     return api.ok(name, { tenant, ...input });
   }
 
@@ -64,17 +71,22 @@ test("a primary that is behind neither refuses a new token nor admits a revoked 
   const unrevoked = await store.tokens.find().toArray();
 
   function findAmong(stale: object[]) {
-    let isBehind = true;
-    proxy.rule = (body) => {
-      isBehind &&= body.readConcern?.level !== "linearizable";
-      return isBehind && body.find ? found(stale) : undefined;
-    };
+    proxy.rule = untilCaughtUp((body) => (body.find ? found(stale) : undefined));
     return findToken(store, token, now);
   }
 
   expect(await findAmong([])).toMatchObject({ name: "ci" });
   await store.tokens.updateOne({ _id: id }, { $set: { revoked_at: now } });
   expect(await findAmong(unrevoked)).toBeNull();
+});
+
+test("a target's counts are not kept from a new primary whose majority view is still behind", async () => {
+  const stage = await openStage();
+  onTestFinished(() => stage.stop());
+  const isBehind = (body) => body.aggregate === "werkbank_alerts" && body.readConcern?.level === "majority";
+  stage.proxy.rule = (body) => (isBehind(body) ? found([]) : undefined);
+  await stage.victim.ok("complete", { ...(await stage.held("scan")), result: { job_id: "", findings: [{}] } });
+  expect(await stage.api.list("listTargets", { tenant })).toMatchObject([{ open: { unknown: 1 } }]);
 });
 
 /** Has the set's only member step down, and waits until the client has seen it win the next election. */
