@@ -8,7 +8,6 @@ import { shortText } from "../../shared/contract/fields.ts";
 import { type Executor, limits } from "../../shared/contract/index.ts";
 import { executorSchema } from "../../shared/contract/job.ts";
 import { MiB } from "../../shared/contract/limits.ts";
-import { type ReportFormat, reportFormats } from "../../shared/formats/index.ts";
 import { checkedBy, choiceOption, jsonOption, repeated, wholeNumber } from "../arguments.ts";
 import { clientFor, findTarget, namedTenants, servedTenants, type TenantsFlags, tenantsOption } from "../connection.ts";
 import type { Context } from "../context.ts";
@@ -18,12 +17,13 @@ import { ProgressLine } from "../output/progress.ts";
 import { eventPrinter, type RunEvent } from "../output/runner-events.ts";
 import { BlobCache, BlobFolders, CACHE_MIB } from "../program/blob-sources.ts";
 import { KeptResults } from "../program/kept-results.ts";
+import { type ReportFlags, reportOptions } from "../program/report.ts";
 import { checkFreeSpace, checkRunnable, isUnrunnable, MIN_FREE_MIB } from "../program/runnable.ts";
 import { Secrets } from "../program/secrets.ts";
 import { openStateFolder } from "../program/state-folder.ts";
 import { runProgram, type Scanner } from "../program/work.ts";
 
-interface Flags extends TenantsFlags {
+interface Flags extends TenantsFlags, ReportFlags {
   executor: Executor;
   label?: string[];
   concurrency: number;
@@ -35,7 +35,6 @@ interface Flags extends TenantsFlags {
   waitSecs: number;
   mask?: string[];
   result: "file" | "stdout";
-  resultFormat?: ReportFormat;
   okExit?: number[];
   stateDir?: string;
   blobDir?: string[];
@@ -64,7 +63,7 @@ Examples:
   werkbank run -t acme -e shell --result stdout --ok-exit 1 -- bandit -qr . -f sarif`;
 
 export function addRun(program: Command, context: Context): void {
-  program
+  const command = program
     .command("run")
     .description("turn a program into a runner")
     .usage("--tenant <name...> --executor <executor> [options] -- <command> [arg...]")
@@ -82,7 +81,6 @@ export function addRun(program: Command, context: Context): void {
     .addOption(
       choiceOption("--result <source>", "where the program puts its result", ["file", "stdout"]).default("file"),
     )
-    .addOption(choiceOption("--result-format <format>", "the result's format; detected by default", reportFormats))
     .option("--ok-exit <code>", 'an exit code for "found something"; repeat for more', addExitCode)
     .option("--mask <name>", "hide this variable's value in logs; repeat for more", repeated(String))
     .option("--state-dir <folder>", "where undelivered results are kept (default: $XDG_STATE_HOME/werkbank)")
@@ -113,6 +111,7 @@ export function addRun(program: Command, context: Context): void {
     .passThroughOptions()
     .addHelpText("after", HELP)
     .action((argv: string[], flags: Flags) => run(context, argv, flags));
+  for (const option of reportOptions()) command.addOption(option);
 }
 
 function addExitCode(text: string, earlier: number[] = []): number[] {
@@ -198,7 +197,7 @@ function toScanner([command = "", ...args]: string[], flags: Flags, env: NodeJS.
     secrets,
     killAfterSecs: flags.killAfterSecs,
     isResultOnStdout: flags.result === "stdout",
-    resultFormat: flags.resultFormat,
+    report: flags,
     okExitCodes: flags.okExit ?? [],
   };
 }

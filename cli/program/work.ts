@@ -1,35 +1,21 @@
 // Does one job with a program, and makes a result of its exit code and the report that it wrote.
 import { rmSync } from "node:fs";
-import { mkdir, mkdtemp, readFile, rm, stat, writeFile } from "node:fs/promises";
+import { mkdir, mkdtemp, rm, stat, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { basename, join, resolve } from "node:path";
 import { messageOf } from "../../shared/client/http/error.ts";
 import type { FullWorkContext, WorkResult } from "../../shared/client/index.ts";
 import type { Job } from "../../shared/contract/index.ts";
 import { itemKinds } from "../../shared/contract/result.ts";
-import { checkReportSize, convertReport, ReportError, type ReportFormat } from "../../shared/formats/read/convert.ts";
-import { systemCode } from "../context.ts";
 import { type BlobSources, claimName, findOutputs, placeInputs } from "./job-files.ts";
 import type { KeptResults } from "./kept-results.ts";
 import { type Exit, onExit, type Program, runInGroup } from "./process-group.ts";
+import { type Reporter, readResult } from "./report.ts";
 import type { Secrets } from "./secrets.ts";
 import { MAX_KEPT_BYTES } from "./state-folder.ts";
 
 /** A program, and how it tells what it found. */
-export interface Scanner extends Program {
-  isResultOnStdout: boolean;
-  resultFormat?: ReportFormat;
-  /** The exit codes other than 0 that count as success. */
-  okExitCodes: number[];
-}
-
-interface Reading {
-  result: WorkResult;
-  /** Sentences for the log. */
-  notes: string[];
-}
-
-const NO_SCAN = "Warning: the program wrote no result, so nothing shows that a scan took place.";
+export interface Scanner extends Program, Reporter {}
 
 /** The program gets its files in a private folder. */
 export async function runProgram(
@@ -76,7 +62,7 @@ export async function runProgram(
 
     // However the program ended, what it found is kept.
     const copy = (await isWorthKeeping(resultFile)) ? await kept.saveOriginal(ref, resultFile) : undefined;
-    const { result, notes } = await readResult(scanner, resultFile, exit);
+    const { result, notes } = await readResult(scanner, { file: resultFile, inputDir }, exit);
     for (const text of notes) note(text);
     if (copy && result.status === "failed") {
       kept.keepOriginal(ref);
@@ -102,35 +88,6 @@ export async function runProgram(
 async function isWorthKeeping(file: string): Promise<boolean> {
   const stats = await stat(file).catch(() => undefined);
   return stats?.isFile() === true && stats.size > 0 && stats.size <= MAX_KEPT_BYTES;
-}
-
-async function readResult(scanner: Scanner, file: string, exit: Exit): Promise<Reading> {
-  const { command, isResultOnStdout, okExitCodes, resultFormat } = scanner;
-  const source = isResultOnStdout ? `The standard output of ${basename(command)}` : "The result file";
-  const failed = (fault: string): Reading => ({
-    result: { status: "failed", error: `${source} ${fault}.`, scanners: [] },
-    notes: [],
-  });
-  try {
-    const stats = await stat(file);
-    // Reading a named pipe would never end.
-    if (!stats.isFile()) return failed("is not a regular file");
-    checkReportSize(stats.size);
-    const report = await readFile(file);
-    // An empty report from Nuclei is a clean scan only if Nuclei exited with 0.
-    const isBlank = report.every((byte) => byte <= 0x20);
-    if (isBlank && exit.code !== 0) return failed("is empty");
-    return convertReport(report, { format: resultFormat });
-  } catch (error) {
-    // Drop the parser's quote from the message. It may hold a part of a secret that is too short to be masked.
-    if (error instanceof ReportError)
-      return failed(error.fault.replace(/, (\.{3})?".*"(\.{3})? is not valid JSON/s, ""));
-    if (systemCode(error) !== "ENOENT") return failed(`cannot be read: ${messageOf(error)}`);
-    // A scanner that crashes often exits with the code that also means "found something".
-    if (isResultOnStdout || okExitCodes.length > 0)
-      return failed("is missing, so nothing shows that a scan took place");
-    return { result: { status: "succeeded", scanners: [] }, notes: exit.code === 0 ? [NO_SCAN] : [] };
-  }
 }
 
 function withExit(result: WorkResult, { command, okExitCodes }: Scanner, { code, signal }: Exit): WorkResult {

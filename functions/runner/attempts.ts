@@ -1,6 +1,6 @@
 // What a runner calls while its attempt is under way, and to end it.
 import { limits } from "../../shared/contract/limits.ts";
-import type { Result } from "../../shared/contract/result.ts";
+import { findingKinds, type Result, readScanDetails } from "../../shared/contract/result.ts";
 import type { RouteRequest } from "../../shared/contract/routes.ts";
 import type { LeaseRef } from "../../shared/contract/runner-messages.ts";
 import { isTerminal } from "../../shared/contract/status.ts";
@@ -114,15 +114,21 @@ export async function noteCompleted(call: Call, jobs: JobRecord[]): Promise<void
 
 /** An error too long for a view is cut there, and kept whole at the end of the log. */
 function summarize(result: Result): { summary: ResultSummary; logs: string } {
-  const isLong = (result.error?.length ?? 0) > limits.viewErrorChars;
-  const error = isLong ? `${result.error?.slice(0, limits.viewErrorChars)}… (the log has the rest)` : result.error;
+  const { details, faults } = readScanDetails(result);
+  const status = result.status && isTerminal(result.status) ? result.status : "failed";
+  const text = faults.length > 0 ? [...faults, result.error].filter(Boolean).join("\n") : result.error;
+  const isLong = (text?.length ?? 0) > limits.viewErrorChars;
+  const error = isLong ? `${text?.slice(0, limits.viewErrorChars)}… (the log has the rest)` : text;
   return {
     summary: {
-      status: result.status && isTerminal(result.status) ? result.status : "failed",
+      status: status === "succeeded" && faults.length > 0 ? "failed" : status,
       error: error?.toWellFormed(),
       started_at: result.started_at ?? undefined,
       finished_at: result.finished_at ?? undefined,
       scanners: result.scanners,
+      ...details,
+      scanner_versions: details.scanner_versions && Object.entries(details.scanner_versions),
+      has_list: (!result.scanners && findingKinds.some((kind) => result[kind])) || undefined,
     },
     logs: [result.logs, isLong && result.error].filter(Boolean).join("\n"),
   };

@@ -104,7 +104,7 @@ export function summaryOf(finding: Item): FindingSummary {
   const title = textOf(finding.title, 512) ?? rule_id ?? textOf(finding.description, 512);
   const line = typeof finding.line_number === "string" ? Number(finding.line_number || undefined) : finding.line_number;
   return {
-    scanner: textOf(finding.scanner, limits.textChars) ?? UNNAMED_SCANNER,
+    scanner: scannerOf(finding),
     rule_id,
     title: title ?? textOf(finding.fingerprint, 512) ?? "Untitled finding",
     severity: severityOf(finding),
@@ -112,6 +112,10 @@ export function summaryOf(finding: Item): FindingSummary {
     line_number: Number.isSafeInteger(line) ? (line as number) : undefined,
     url: textOf(finding.url, 1024) ?? textOf(finding.endpoint, 1024),
   };
+}
+
+export function scannerOf(finding: Item): string {
+  return textOf(finding.scanner, limits.textChars) ?? UNNAMED_SCANNER;
 }
 
 /** Text that was too long ends in an ellipsis after `maxChars` characters. */

@@ -1,6 +1,6 @@
 import * as z from "zod";
-import { isJsonObject, type JsonObject, shortText } from "./fields.ts";
-import { limits } from "./limits.ts";
+import { isJsonObject, type JsonObject, shortText, wellFormedText } from "./fields.ts";
+import { KiB, limits } from "./limits.ts";
 import { statusSchema } from "./status.ts";
 
 export const findingKinds = ["findings", "dast_findings"] as const;
@@ -52,11 +52,81 @@ const scannerList = z
     description: "The scanners that ran, also those that found nothing. A malformed list counts as empty.",
   }) as z.ZodType<string[], string[]>;
 
+export const suppressionReasons = ["suppressed", "not_affected"] as const;
+
+/** Stands for the findings that a report left out for this reason. A field that is absent matches any value. */
+const suppressionSchema = z.object({
+  reason: z.enum(suppressionReasons),
+  scanner: shortText.optional(),
+  rule_id: shortText.optional(),
+  file_path: wellFormedText.optional(),
+  component: wellFormedText.optional(),
+});
+
+export type Suppression = z.infer<typeof suppressionSchema>;
+
+/** A list that is kept on the job itself. */
+function shortList<Entry extends z.ZodType>(entry: Entry, maxEntries: number): z.ZodArray<Entry> {
+  const fits = (list: unknown[]): boolean =>
+    new TextEncoder().encode(JSON.stringify(list)).length <= limits.resultListBytes;
+  return z
+    .array(entry)
+    .max(maxEntries)
+    .refine(fits, `must be at most ${limits.resultListBytes / KiB} KiB`);
+}
+
+/** What a result may say about its scan, beside its findings and its scanners. */
+export const scanDetailsSchema = z.object({
+  skipped_paths: shortList(wellFormedText.min(1), limits.skippedPaths)
+    .optional()
+    .describe("The files and folders that a scanner could not examine. Their alerts stay as they are."),
+  suppressed: shortList(suppressionSchema, limits.suppressedEntries)
+    .optional()
+    .describe("What a scanner found and left out. The alerts for it end with that reason, and count as no fix."),
+  scanner_versions: z
+    .record(shortText, shortText)
+    .refine((versions) => Object.keys(versions).length <= limits.resultScanners)
+    .optional()
+    .describe("The version of each scanner, by its name."),
+});
+
+export type ScanDetails = z.infer<typeof scanDetailsSchema>;
+
+/**
+ * The details that are well formed, and a sentence for each list that is not. Such a list fails the job: without it,
+ * the scan would seem to prove more than it does. Malformed versions are only dropped.
+ */
+export function readScanDetails(result: Partial<Record<keyof ScanDetails, unknown>>): {
+  details: ScanDetails;
+  faults: string[];
+} {
+  const details: JsonObject = {};
+  const faults: string[] = [];
+  for (const field of scanDetailsSchema.keyof().options) {
+    const { data, error } = scanDetailsSchema.shape[field].safeParse(result[field] ?? undefined);
+    const [issue] = error?.issues ?? [];
+    if (data && Object.keys(data).length > 0) details[field] = data;
+    if (issue && field !== "scanner_versions") {
+      faults.push(`The result's ${[field, ...issue.path].join(".")} is malformed: ${issue.message}.`);
+    }
+  }
+  return { details, faults };
+}
+
+/** Described as `schema`, but takes anything, since refusing a result would lose its findings. */
+function unchecked<Value>(schema: z.ZodOptional<z.ZodType<Value>>): z.ZodOptional<z.ZodType<Value, Value>> {
+  const { $schema, ...described } = z.toJSONSchema(schema);
+  return (z.unknown().meta(described) as z.ZodType<Value, Value>).optional();
+}
+
 export const resultSchema = z.object({
   job_id: z.string().describe("The job's id, or empty."),
   status: statusSchema.nullish().describe("Null, absent or not terminal is recorded as failed."),
   ...itemLists,
   scanners: scannerList.optional(),
+  skipped_paths: unchecked(scanDetailsSchema.shape.skipped_paths),
+  suppressed: unchecked(scanDetailsSchema.shape.suppressed),
+  scanner_versions: unchecked(scanDetailsSchema.shape.scanner_versions),
   error: z.string().nullish(),
   logs: z.string().nullish(),
   started_at: runnerTime.nullish(),

@@ -25,6 +25,13 @@ export const optionsSchema = z.strictObject({
     .describe("The wait before the first retry. It doubles for each further one."),
   exclusive_key: shortText.optional().describe("At most one job of the tenant with this key is held at a time."),
   scanners: z.array(shortText).max(limits.jobScanners).optional().describe("The scanners that the job must run."),
+  scope: shortText.optional().describe("The part of the target that the job covers. It fixes no alert of another."),
+  rescan_within_secs: z
+    .int()
+    .min(1)
+    .max(0xffff_ffff)
+    .optional()
+    .describe("The target is overdue after this long without another complete scan of this kind."),
   trial: z.boolean().optional().describe("A scan of a change that is not merged. It changes no alert."),
 });
 

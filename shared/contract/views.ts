@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { jobId, timestamp } from "./fields.ts";
 import { executorSchema, jobSchema } from "./job.ts";
+import { scanDetailsSchema } from "./result.ts";
 import { rankedSeverities } from "./severity.ts";
 import { endReasonSchema, outcomeSchema, statusSchema, terminalStatuses } from "./status.ts";
 import { optionsSchema } from "./submission.ts";
@@ -13,7 +14,17 @@ const resultView = z.object({
   started_at: z.string().optional(),
   finished_at: z.string().optional(),
   scanners: z.array(z.string()).optional().describe("The scanners that ran, if the runner said."),
+  ...scanDetailsSchema.shape,
   counts: itemCounts,
+});
+
+export const scanOutcomeSchema = z
+  .enum(["complete", "partial", "failed", "no_scan"])
+  .describe("`partial`: files were skipped. `failed`: the job did not succeed. `no_scan`: it ran no scanner.");
+
+const scanView = z.object({
+  outcome: scanOutcomeSchema,
+  scanners: z.array(z.string()).describe("Those that it ran. A scan that names none has `unnamed`."),
 });
 
 /** What can be owed for a job that has ended, in the order in which it is done. */
@@ -26,7 +37,14 @@ const followUpView = z.object({
   error: z.string().optional().describe("Why it is not done yet."),
 });
 
-const alertChanges = z.object({ opened: z.record(z.enum(rankedSeverities), z.int()), fixed: z.int() });
+const bySeverity = z.record(z.enum(rankedSeverities), z.int());
+
+const alertChanges = z.object({
+  opened: bySeverity,
+  worsened: bySeverity.optional().describe("Open alerts that rose to that severity. Absent for a job of format 2."),
+  fixed: z.int(),
+  suppressed: z.int().optional().describe("Alerts that ended because the scanner left their finding out."),
+});
 
 const attemptView = z.object({
   attempt: z.int(),
@@ -53,7 +71,11 @@ export const jobViewSchema = z.object({
   cancel_requested: z.boolean(),
   findings_pending: z.boolean().describe("The tenant's stored findings and alerts do not all show this job yet."),
   follow_ups: z.array(followUpView).optional().describe("What is still to be done now that the job has ended."),
-  alerts: alertChanges.optional().describe("How many alerts the job opened and fixed."),
+  scan: scanView.optional().describe("What the job shows of its target, once it has ended."),
+  alerts: alertChanges.optional().describe("How many alerts the job opened, worsened and fixed."),
+  late_result_of: jobId
+    .optional()
+    .describe("The job whose result this is, which came after that job's lease had ended."),
   retry_of: jobId.optional(),
   retried_as: jobId.optional(),
   flow: z
@@ -149,6 +171,8 @@ export const diagnosisSchema = z.object({
 /** All that the API shows of a job. It never holds a lease token. */
 export type JobView = z.infer<typeof jobViewSchema>;
 export type ResultView = z.infer<typeof resultView>;
+export type ScanView = z.infer<typeof scanView>;
+export type ScanOutcome = ScanView["outcome"];
 export type ItemCounts = z.infer<typeof itemCounts>;
 export type FollowUpKind = (typeof followUpKinds)[number];
 export type AlertChanges = z.infer<typeof alertChanges>;

@@ -1,12 +1,20 @@
 // The calls that end an attempt or a job: complete, release and cancel. The sweep has the other ways.
 import { isTerminal } from "../contract/status.ts";
-import type { ResultView } from "../contract/views.ts";
 import { endAttempt, endQueued, type Move, stillHeld, transition, tryMove } from "./move.ts";
 import { CANCELLED } from "./next.ts";
-import { type HeldJob, type Holder, isHeld, isHeldBy, type JobRecord, type Queue, reportedSoFar } from "./record.ts";
+import {
+  type HeldJob,
+  type Holder,
+  isHeld,
+  isHeldBy,
+  type JobRecord,
+  type Queue,
+  type ResultRecord,
+  reportedSoFar,
+} from "./record.ts";
 
 /** What goes on the job itself. A result's lists and log are stored as its last report. */
-export type ResultSummary = Omit<ResultView, "counts">;
+export type ResultSummary = Omit<ResultRecord, "counts">;
 
 /** `reported` is what the job gains by that last report, if the result has one. */
 export function completionMove(

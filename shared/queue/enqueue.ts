@@ -8,7 +8,7 @@ import { digest, hex, insertNew, withSortedKeys } from "../db/documents.ts";
 import { labelSet } from "./lanes.ts";
 import { chooseLanes } from "./line.ts";
 import { confirmJob, getJobs } from "./queries.ts";
-import { firstRecordId, type JobRecord, type Queue } from "./record.ts";
+import { firstRecordId, type JobRecord, type Origin, originOf, type Queue } from "./record.ts";
 import { storedJob, wireJob } from "./view.ts";
 import { fitsWindow, queuedAt } from "./waiting.ts";
 
@@ -16,6 +16,7 @@ export interface NewJob {
   job: Job;
   options: Options;
   retry_of?: string;
+  origin?: Origin;
   schedule?: string;
 }
 
@@ -91,12 +92,13 @@ function dueAt({ options }: NewJob, now: Date): Date {
 }
 
 export function newRecord(fresh: NewJob, now: Date): JobRecord {
-  const { job, options, retry_of, schedule } = fresh;
+  const { job, options, retry_of, origin, schedule } = fresh;
   return {
     _id: recordId(now),
     job: storedJob(job),
     options,
     retry_of,
+    origin,
     schedule,
     ...queuedAt({ job, options, attempts: 0 }, dueAt(fresh, now), now),
     cancel_requested: false,
@@ -117,8 +119,9 @@ export function recordId(now: Date): string {
 }
 
 /** The new id follows from the old record, which makes a second retry a duplicate of the first. */
-export function retryOf({ _id, job, options }: JobRecord): NewJob {
-  return { job: { ...wireJob(job), id: `job_${digest(_id)}` }, options, retry_of: job.id };
+export function retryOf(record: JobRecord): NewJob {
+  const { _id, job, options } = record;
+  return { job: { ...wireJob(job), id: `job_${digest(_id)}` }, options, retry_of: job.id, origin: originOf(record) };
 }
 
 /** Records on each retried job the id of its retry. After a crash before this, repeating the retry completes it. */

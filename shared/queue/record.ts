@@ -26,6 +26,10 @@ export interface JobRecord {
   first_priority?: number;
   retry_of?: string;
   retried_as?: string;
+  /** The id of the job whose runner delivered this one, since its lease had ended. */
+  late_result_of?: string;
+  /** For a retry or a late result. Read it through `originOf`. */
+  origin?: Origin;
   schedule?: string;
   flow?: FlowPlace;
   /** The job's lane. The field has kept its first name, as the index for leases is built on it. */
@@ -58,14 +62,14 @@ export interface JobRecord {
   /** The token of the last attempt, if that lapsed and the job is queued again. Its runner may reclaim it. */
   lapsed_token?: string;
 
-  result?: ResultView;
+  result?: ResultRecord;
   /** The leases that completed, to tell a repeated completion from a late one. */
   completed_tokens: string[];
   /** Names each write of many jobs that moved this one. Such a write does not say which jobs it matched. */
   move_ids?: string[];
   last_report?: ReportMark;
   /** The attempt whose items count if the job ends now. Absent if there are no such items. */
-  counted?: { attempt: number; counts: ItemCounts };
+  counted?: Pick<ReportMark, "attempt" | "counts" | "scanners">;
 
   /** The work that remains for a job that has ended. Both fields are removed when it is done. */
   follow_ups?: FollowUps;
@@ -80,6 +84,26 @@ export interface JobRecord {
   created_at: Date;
   updated_at: Date;
   finished_at?: Date;
+}
+
+/** The first submit of what a job tests. */
+export interface Origin {
+  /** That job's record id, which sorts in submit order. */
+  submitted: string;
+  /** Its number, if it was a step of a flow. */
+  step?: number;
+}
+
+/** Format 2 kept no origin for a retry. Such a job counts as older than any other, and so fixes nothing. */
+export function originOf({ _id, origin, retry_of, flow }: JobRecord): Origin {
+  return origin ?? { submitted: retry_of ? "" : _id, step: flow?.step };
+}
+
+export interface ResultRecord extends Omit<ResultView, "scanner_versions"> {
+  /** As pairs, since BSON cannot hold every name as a key. */
+  scanner_versions?: [name: string, version: string][];
+  /** Set if the result named no scanners but had a list of findings. Even an empty one shows that a scan ran. */
+  has_list?: true;
 }
 
 /** What a step knows of its flow. */
@@ -119,6 +143,8 @@ export interface FollowUp {
   failures: number;
   /** Why it failed last, in words that a reader of the job may see. */
   error?: string;
+  /** For `alerts`: the scanners whose alerts it may change. Absent if they are not known, which stands for all. */
+  scanners?: string[];
   /** Where to resume. Only its handler knows what this means. */
   progress?: Document;
 }
@@ -133,6 +159,8 @@ export interface ReportMark {
   seq: number;
   bytes: number;
   counts: ItemCounts;
+  /** Those that the findings name. Absent if they are too many, or format 2 stored one of the reports. */
+  scanners?: string[];
 }
 
 export type HeldJob = JobRecord &
@@ -161,8 +189,9 @@ export function isHeldBy(job: JobRecord | null, leaseToken: string): job is Held
 export const NO_ITEMS: ItemCounts = { findings: 0, dast_findings: 0, sbom: 0 };
 
 /** What the attempt under way has reported so far. */
-export function reportedSoFar(job: JobRecord): Pick<ReportMark, "seq" | "bytes" | "counts"> {
-  return job.last_report?.attempt === job.attempts ? job.last_report : { seq: 0, bytes: 0, counts: NO_ITEMS };
+export function reportedSoFar(job: JobRecord): Pick<ReportMark, "seq" | "bytes" | "counts" | "scanners"> {
+  if (job.last_report?.attempt === job.attempts) return job.last_report;
+  return { seq: 0, bytes: 0, counts: NO_ITEMS, scanners: [] };
 }
 
 /** Sorts before the record id of every job that was submitted at this time or later, and after all others. */

@@ -2,9 +2,10 @@
 import type { Job } from "../contract/job.ts";
 import type { Lease } from "../contract/runner-messages.ts";
 import { secsBetween } from "../contract/time.ts";
-import type { JobView } from "../contract/views.ts";
+import type { JobView, ResultView } from "../contract/views.ts";
 import { hasFindingsPending, owedFollowUps } from "./follow-ups.ts";
-import type { HeldJob, JobRecord } from "./record.ts";
+import { type HeldJob, hasEnded, type JobRecord, type ResultRecord } from "./record.ts";
+import { scanView } from "./scan.ts";
 
 /** Names each field that it shows, so that a lease token can never slip in. */
 export function viewOf(record: JobRecord): JobView {
@@ -17,7 +18,9 @@ export function viewOf(record: JobRecord): JobView {
     cancel_requested: record.cancel_requested,
     findings_pending: hasFindingsPending(record),
     follow_ups: followUpsOf(record),
+    scan: hasEnded(record) ? scanView(record) : undefined,
     alerts: record.alerts,
+    late_result_of: record.late_result_of,
     retry_of: record.retry_of,
     retried_as: record.retried_as,
     flow: record.flow && { id: record.flow.id, step: record.flow.step, always: record.flow.always || undefined },
@@ -28,13 +31,17 @@ export function viewOf(record: JobRecord): JobView {
     created_at: record.created_at.toISOString(),
     updated_at: record.updated_at.toISOString(),
     finished_at: record.finished_at?.toISOString(),
-    result: record.result,
+    result: record.result && resultView(record.result),
     history: record.history.toReversed().map((entry) => ({
       ...entry,
       leased_at: entry.leased_at.toISOString(),
       ended_at: entry.ended_at?.toISOString(),
     })),
   };
+}
+
+function resultView({ scanner_versions, has_list, ...result }: ResultRecord): ResultView {
+  return { ...result, scanner_versions: scanner_versions && Object.fromEntries(scanner_versions) };
 }
 
 /** Hides a pending `target` follow-up unless it fails, since the list of targets already shows that scan. */

@@ -1,8 +1,9 @@
 // Taking in what a runner sends: numbered reports, and the result that ends its attempt. The text is stored first, and
 // then one guarded write on the job names it.
 import { randomUUID } from "node:crypto";
+import { scannerOf } from "../contract/alerts.ts";
 import { limits } from "../contract/limits.ts";
-import { type Item, type ItemKind, itemKinds } from "../contract/result.ts";
+import { findingKinds, type Item, type ItemKind, itemKinds } from "../contract/result.ts";
 import type { ItemCounts } from "../contract/views.ts";
 import { readCurrent } from "../db/client.ts";
 import { completionMove, type ResultSummary } from "../queue/endings.ts";
@@ -26,6 +27,8 @@ export interface Report {
   parts: Partial<Record<Part, string>>;
   counts: ItemCounts;
   bytes: number;
+  /** Those that its findings name. Absent if they are too many. */
+  scanners?: string[];
 }
 
 type Content = Partial<Record<ItemKind, Item[]>> & { logs?: string | null };
@@ -39,7 +42,14 @@ export function reportOf(content: Content, json: string): Report {
     counts[kind] = content[kind]?.length ?? 0;
     if (counts[kind] > 0) parts[kind] = members.get(kind);
   }
-  return { parts, counts, bytes: Object.values(parts).reduce((sum, text) => sum + Buffer.byteLength(text), 0) };
+  const named = new Set<string>();
+  for (const kind of findingKinds) for (const finding of content[kind] ?? []) named.add(scannerOf(finding));
+  const bytes = Object.values(parts).reduce((sum, text) => sum + Buffer.byteLength(text), 0);
+  return { parts, counts, bytes, scanners: ifFew(named) };
+}
+
+function ifFew(scanners: Set<string>): string[] | undefined {
+  return scanners.size <= limits.resultScanners ? [...scanners] : undefined;
 }
 
 type Reported = { outcome: "accepted" | "gap" | "full"; next_seq: number } | { outcome: "lease_lost" };
@@ -151,14 +161,14 @@ async function save({ reports }: Reports, sent: { job: HeldJob; report?: Report 
   const namings = sent.map(({ job, report }) => {
     if (!report) return undefined;
     const mark = markOf(job, report);
-    const { attempt, position, counts } = mark;
+    const { attempt, position, counts, scanners } = mark;
     const bytes = Object.fromEntries(
       Object.entries(report.parts).map(([part, text]) => [part, Buffer.byteLength(text)]),
     );
     records.push({ _id: reportId(job, mark), attempt, position, confirmed: false, bytes, ...report.parts });
     if (job.last_report) superseded.push(reportId(job, job.last_report));
     const hasItems = itemKinds.some((kind) => counts[kind] > 0);
-    return { last_report: mark, counted: hasItems ? { attempt, counts } : job.counted };
+    return { last_report: mark, counted: hasItems ? { attempt, counts, scanners } : job.counted };
   });
   // The driver would not repeat an `updateMany` after a dropped connection.
   const confirmations = superseded.map((_id) => ({
@@ -182,6 +192,7 @@ function markOf(job: HeldJob, report: Report): ReportMark {
     seq: before.seq + 1,
     bytes: before.bytes + report.bytes,
     counts,
+    scanners: before.scanners && report.scanners && ifFew(new Set([...before.scanners, ...report.scanners])),
   };
 }
 

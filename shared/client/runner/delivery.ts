@@ -153,9 +153,11 @@ export class Delivery {
   }
 
   async #complete(report: Report, signal: AbortSignal, errorText = this.#draft.error): Promise<Ending> {
-    const { scanners, started_at, finished_at } = this.#draft;
+    const { lists, logs, faults, ...summary } = this.#draft;
     const [status, error] = [this.#status(), this.#error(errorText)];
-    const result = { job_id: this.#channel.ref.job_id, status, error, scanners, started_at, finished_at, ...report };
+    // An empty list of findings tells the service that a scan ran.
+    const findings = !summary.scanners && (lists.findings ?? lists.dast_findings) ? [] : undefined;
+    const result = { ...summary, job_id: this.#channel.ref.job_id, status, error, findings, ...report };
     await this.#channel.complete(result, signal);
     this.#hasArrived = true;
     return { outcome: status, error };

@@ -3,13 +3,20 @@
 import { isJsonObject } from "../../contract/fields.ts";
 import type { Job } from "../../contract/job.ts";
 import { KiB, limits, MiB } from "../../contract/limits.ts";
-import { type Item, type ItemKind, itemKinds, resultSchema } from "../../contract/result.ts";
+import {
+  type Item,
+  type ItemKind,
+  itemKinds,
+  readScanDetails,
+  resultSchema,
+  type ScanDetails,
+} from "../../contract/result.ts";
 import { isTerminal, type TerminalStatus } from "../../contract/status.ts";
 import { messageOf } from "../http/error.ts";
 import type { FullWorkContext, Settings, WorkResult } from "./options.ts";
 
 /** A result whose items are not checked yet. */
-export interface Draft {
+export interface Draft extends ScanDetails {
   status: TerminalStatus;
   error?: string;
   lists: Partial<Record<ItemKind, unknown[]>>;
@@ -59,11 +66,12 @@ export function toDraft(returned: unknown, job: Job): Draft {
   const scanners = resultSchema.shape.scanners.parse(returned.scanners);
   if (scanners) draft.scanners = scanners;
   for (const kind of itemKinds) {
-    const list = returned[kind] ?? [];
+    const list = returned[kind];
     if (Array.isArray(list)) draft.lists[kind] = list;
-    else draft.faults.push(`${kind} is not a list`);
+    else if (list !== undefined && list !== null) draft.faults.push(`${kind} is not a list`);
   }
-  return draft;
+  const { details, faults } = readScanDetails(returned);
+  return { ...draft, ...details, faults: [...draft.faults, ...faults] };
 }
 
 /** What one `POST /jobs/report` carries. */

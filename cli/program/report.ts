@@ -1,0 +1,81 @@
+// Makes a result of the report that a program wrote.
+import { readFile, stat } from "node:fs/promises";
+import { basename } from "node:path";
+import type { Option } from "commander";
+import { messageOf } from "../../shared/client/http/error.ts";
+import type { WorkResult } from "../../shared/client/index.ts";
+import {
+  checkReportSize,
+  convertReport,
+  ReportError,
+  type ReportFormat,
+  reportFormats,
+} from "../../shared/formats/read/convert.ts";
+import { choiceOption } from "../arguments.ts";
+import { systemCode } from "../context.ts";
+import type { Exit } from "./process-group.ts";
+
+/** The flags that say how to read a report. */
+export interface ReportFlags {
+  resultFormat?: ReportFormat;
+}
+
+export function reportOptions(): Option[] {
+  return [choiceOption("--result-format <format>", "the result's format; detected by default", reportFormats)];
+}
+
+/** How a program tells what it found. */
+export interface Reporter {
+  command: string;
+  isResultOnStdout: boolean;
+  /** The exit codes other than 0 that count as success. */
+  okExitCodes: number[];
+  report: ReportFlags;
+}
+
+interface Reading {
+  result: WorkResult;
+  /** Sentences for the log. */
+  notes: string[];
+}
+
+const NO_SCAN = "Warning: the program wrote no result, so nothing shows that a scan took place.";
+
+/** `inputDir` is where the program found the job's inputs. */
+export async function readResult(
+  reporter: Reporter,
+  { file }: { file: string; inputDir: string },
+  exit: Pick<Exit, "code">,
+): Promise<Reading> {
+  const {
+    command,
+    isResultOnStdout,
+    okExitCodes,
+    report: { resultFormat },
+  } = reporter;
+  const source = isResultOnStdout ? `The standard output of ${basename(command)}` : "The result file";
+  const failed = (fault: string): Reading => ({
+    result: { status: "failed", error: `${source} ${fault}.`, scanners: [] },
+    notes: [],
+  });
+  try {
+    const stats = await stat(file);
+    // Reading a named pipe would never end.
+    if (!stats.isFile()) return failed("is not a regular file");
+    checkReportSize(stats.size);
+    const report = await readFile(file);
+    // An empty report from Nuclei is a clean scan only if Nuclei exited with 0.
+    const isBlank = report.every((byte) => byte <= 0x20);
+    if (isBlank && exit.code !== 0) return failed("is empty");
+    return convertReport(report, { format: resultFormat });
+  } catch (error) {
+    // Drop the parser's quote from the message. It may hold a part of a secret that is too short to be masked.
+    if (error instanceof ReportError)
+      return failed(error.fault.replace(/, (\.{3})?".*"(\.{3})? is not valid JSON/s, ""));
+    if (systemCode(error) !== "ENOENT") return failed(`cannot be read: ${messageOf(error)}`);
+    // A scanner that crashes often exits with the code that also means "found something".
+    if (isResultOnStdout || okExitCodes.length > 0)
+      return failed("is missing, so nothing shows that a scan took place");
+    return { result: { status: "succeeded", scanners: [] }, notes: exit.code === 0 ? [NO_SCAN] : [] };
+  }
+}
