@@ -38,6 +38,7 @@ interface Flags extends TenantsFlags, ReportFlags {
   okExit?: number[];
   stateDir?: string;
   blobDir?: string[];
+  allowMissingInputs?: boolean;
   cacheMib: number;
   minFreeMib?: number;
   coolDown: boolean;
@@ -85,6 +86,7 @@ export function addRun(program: Command, context: Context): void {
     .option("--mask <name>", "hide this variable's value in logs; repeat for more", repeated(String))
     .option("--state-dir <folder>", "where undelivered results are kept (default: $XDG_STATE_HOME/werkbank)")
     .option("--blob-dir <folder>", "look here for blobs first; repeat for more", repeated(String))
+    .option("--allow-missing-inputs", "start the program even if a blob cannot be found")
     .option("--cache-mib <mib>", "the size of the cache for downloaded blobs", wholeNumber(0, 2 ** 31), CACHE_MIB)
     .option(
       "--min-free-mib <mib>",
@@ -166,7 +168,12 @@ async function run(context: Context, argv: string[], flags: Flags): Promise<void
         else progress.clear();
       },
       work: (job, work) =>
-        runProgram(scanner, { kept, folders, cache }, job, work).catch((error: unknown) => {
+        runProgram(
+          scanner,
+          { kept, folders, cache, allowsMissing: flags.allowMissingInputs ?? false },
+          job,
+          work,
+        ).catch((error: unknown) => {
           if (!isUnrunnable(error)) throw error;
           // The next job would fail the same way, and so would the whole queue.
           breakage = new Error(`${scanner.command} can no longer be run: ${messageOf(error)}`);

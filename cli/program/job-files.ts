@@ -15,6 +15,8 @@ import { syncToDisk } from "./state-folder.ts";
 export interface BlobSources {
   folders: BlobFolders;
   cache: BlobCache;
+  /** Whether the program starts without a blob that is in none of them. */
+  allowsMissing: boolean;
 }
 
 /** Adds a sentence to the job's log. */
@@ -26,9 +28,11 @@ interface Places {
   draft: string;
 }
 
+const MISSING_HINT = "If the program fetches it itself, start the runner with --allow-missing-inputs.";
+
 /** Returns the reason if the program must not start. */
 export async function placeInputs(
-  { folders, cache }: BlobSources,
+  { folders, cache, allowsMissing }: BlobSources,
   job: Job,
   { folder, draft }: Places,
   { signal, downloadInput, note }: FullWorkContext & { note: Note },
@@ -56,7 +60,9 @@ export async function placeInputs(
     const input = `The input ${JSON.stringify(name)}`;
     try {
       const why = await place(name, blob);
-      if (why) note(`${input} was not fetched for the program: ${why}.`);
+      if (!why) continue;
+      if (!allowsMissing) return `${input} is missing, so the program was not started: ${why}. ${MISSING_HINT}`;
+      note(`${input} was not fetched for the program: ${why}.`);
     } catch (error) {
       signal.throwIfAborted();
       return `${input} could not be fetched, so the program was not started. ${messageOf(error)}`;

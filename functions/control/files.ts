@@ -2,11 +2,13 @@ import { posix } from "node:path";
 import * as z from "zod";
 import { tenantName } from "../../shared/contract/fields.ts";
 import { blobName, type OutputView, sha256Of } from "../../shared/contract/files.ts";
+import { jobsOfItem } from "../../shared/contract/schedule.ts";
 import { arrivedOutputs, type OutputPlace } from "../../shared/files/outputs.ts";
 import { blobKey } from "../../shared/files/store.ts";
 import { ApiError, invalid } from "../../shared/lambda/errors.ts";
 import { findBlob, requireFiles, uploadUnlessStored } from "../../shared/lambda/files.ts";
 import type { Handler } from "../../shared/lambda/handler.ts";
+import { itemsOf, listSchedules, type ScheduleRecord } from "../../shared/schedules/record.ts";
 import type { Tenant } from "../../shared/tenants/tenant.ts";
 import { requireJob, requireTenant } from "./lookup.ts";
 import { page, readCursor } from "./paging.ts";
@@ -32,12 +34,26 @@ export const getBlob: Handler<"getBlob"> = async ({ tenant, blob }, call) => {
 };
 
 export const removeBlob: Handler<"removeBlob"> = async ({ tenant, blob }, call) => {
-  const files = requireFiles(call)(await requireTenant(call, tenant));
+  const filesOf = requireFiles(call);
+  const owner = await requireTenant(call, tenant);
   const sha256 = sha256Of(blob);
   if (!sha256) throw noBlob();
+  for await (const schedule of listSchedules(await call.store(), owner.database)) {
+    if (!namesBlob(schedule, blob)) continue;
+    throw new ApiError(
+      "conflict",
+      `The schedule ${schedule.name} needs this blob. Change or remove the schedule first.`,
+    );
+  }
+  const files = filesOf(owner);
   await files.store.remove([blobKey(files, sha256)]);
   return undefined;
 };
+
+function namesBlob(schedule: ScheduleRecord, blob: string): boolean {
+  const jobs = itemsOf(schedule).flatMap(jobsOfItem);
+  return jobs.some(({ job }) => Object.values(job.inputs ?? {}).some((input) => input.blob === blob));
+}
 
 function noBlob(): ApiError {
   return new ApiError("not_found", 'No blob can have that name. A name is "sha256:" and 64 lower-case hex digits.');

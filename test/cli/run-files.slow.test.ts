@@ -11,6 +11,7 @@ import { FOUND, found, outcomeOf, runOnce, sh, startRunner } from "./run-harness
 const newDesk = sharedService();
 
 const SHOW = 'cd "$WERKBANK_INPUT_DIR"; find . -type f | sort | while read -r f; do echo "$f=$(head -c 20 "$f")"; done';
+const LENIENT = "--allow-missing-inputs";
 const OUT = 'cd "$WERKBANK_OUTPUT_DIR"';
 
 async function store({ admin, tenant }: Desk, content: string) {
@@ -27,11 +28,21 @@ async function outputsOf({ admin, tenant }: Desk, id: string) {
   return Object.fromEntries(outputs.map(({ name, file }) => [name, readFileSync(file, "utf8")]));
 }
 
-test("blobs arrive under their names, and all else was not fetched for the program", async () => {
+test.for([
+  ["lost", blobOf("?"), "neither on this machine nor in the store"],
+  ["own", "v3", "64 lower-case hex digits"],
+  ["../up", blobOf("?"), "can have that name"],
+])("the input %s cannot be supplied, so the program does not start", async ([name, blob, why]) => {
+  const run = await runWith(newDesk(), { [name]: { blob } }, [], "echo started");
+  expect(run).toMatchObject({ status: "failed", log: "" });
+  for (const part of [name, why, "--allow-missing-inputs"]) expect(run.error).toContain(part);
+});
+
+test("blobs arrive under their names, and --allow-missing-inputs leaves the rest to the program", async () => {
   const desk = newDesk();
   const [fw, proxy] = [await store(desk, "firmware"), await desk.proxy()];
   const others = { "../up": fw, lost: { blob: blobOf("?") }, own: { blob: "v3" }, site: { url: `${proxy.url}/site` } };
-  const { status, log } = await runWith(desk, { fw, "boot/fw": fw, ...others }, [], `${SHOW}; ls ..`);
+  const { status, log } = await runWith(desk, { fw, "boot/fw": fw, ...others }, [LENIENT], `${SHOW}; ls ..`);
   expect(status).toBe("succeeded");
   expect(log).toMatch(/\n\.\/boot\/fw=firmware\n\.\/fw=firmware\ninputs\njob.json\noutputs\n$/);
   expect(log.match(/(?<=The input ").*(?=" was not fetched for the program)/g)).toEqual(["../up", "lost", "own"]);
@@ -40,17 +51,10 @@ test("blobs arrive under their names, and all else was not fetched for the progr
 
 test("a service without a store leaves blobs to the program, and outputs on the runner", async () => {
   const desk = await ownService({ files: false });
-  const run = await runWith(desk, { fw: { blob: blobOf("fw") } }, [], `${FOUND}; ${OUT}; echo x > dump`);
+  const run = await runWith(desk, { fw: { blob: blobOf("fw") } }, [LENIENT], `${FOUND}; ${OUT}; echo x > dump`);
   expect(run).toMatchObject({ status: "succeeded", findings: found, error: expect.stringContaining('"dump" was not') });
   expect(run.log).toMatch(/"fw" was not fetched for the program[^]*"dump" was not uploaded/);
   expect(readFileSync(join(run.ended.outputs_kept_in, "dump"), "utf8")).toBe("x\n");
-});
-
-test.for([403, 404])("so does a service that answers %i for a route that it lacks", async (status) => {
-  const desk = newDesk();
-  (await desk.proxy()).rule = ({ route }) => (route === "getInput" ? answer(status, { message: "No" }) : undefined);
-  const run = await runWith(desk, { fw: { blob: blobOf("fw") } });
-  expect(run).toMatchObject({ status: "succeeded", log: expect.stringContaining("not fetched for the program") });
 });
 
 test("--blob-dir comes first, finds a blob by its name or its content, and is never changed", async () => {
@@ -91,7 +95,7 @@ test("naming its hash gets no tenant the cached blob of another", async () => {
   const [owner, other, flags] = [newDesk(), newDesk(), ["--state-dir", scratchFolder()]];
   const fw = await store(owner, "secret");
   expect((await runWith(owner, { fw }, flags)).log).toBe("./fw=secret\n");
-  expect((await runWith(other, { fw }, flags)).log).toMatch(/^[^\n]*not fetched for the program[^\n]*\n$/);
+  expect(await runWith(other, { fw }, flags)).toMatchObject({ status: "failed", log: "" });
 });
 
 test("the cache stays within its bound, by dropping what was used longest ago", async () => {

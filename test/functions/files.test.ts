@@ -49,3 +49,19 @@ test("an output's name stays in its folder", async ({ api }) => {
   for (const name of [".hidden", "a..b/...", "a\\b", "🔧".repeat(256)])
     expect((await add(name)).status, name).toBe(200);
 });
+
+test("a blob stays while a schedule names it, in a job or in a step", async ({ api }) => {
+  const blob = `sha256:${content.sha256}`;
+  const job = api.job(undefined, { inputs: { fw: { blob } } });
+  const schedules = { nightly: { job }, weekly: { steps: [{ job: api.job() }, { job }] }, other: { job: api.job() } };
+  for (const [name, item] of Object.entries(schedules)) {
+    const body = { cron: "0 2 * * *", timezone: "UTC", paused: true, items: [item] };
+    expect((await api.control("PUT", `/schedules/${name}`, body)).status).toBe(201);
+  }
+  for (const name of ["nightly", "weekly"]) {
+    const { body } = await api.control("DELETE", `/blobs/${blob}`);
+    expect(body).toMatchObject({ status: 409, code: "conflict", detail: expect.stringContaining(name) });
+    await api.control("DELETE", `/schedules/${name}`);
+  }
+  expect((await api.control("DELETE", `/blobs/${blob}`)).status).toBe(204);
+});

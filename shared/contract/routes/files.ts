@@ -21,7 +21,7 @@ export const fileRoutes = {
   },
   removeBlob: {
     ...byMaintainer,
-    summary: "Delete a blob, if the tenant has it",
+    summary: "Delete a blob, unless a schedule names it",
     method: "DELETE",
     path: `${TENANT}/blobs/{blob}`,
     statuses: [204],
