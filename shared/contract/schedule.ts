@@ -4,6 +4,7 @@ import * as z from "zod";
 import { isJsonObject, jobId, shortText, tenantName, timestamp } from "./fields.ts";
 import { flowSchema } from "./flow.ts";
 import { limits } from "./limits.ts";
+import { missedTimesSchema } from "./missed-times.ts";
 import { type Submission, submissionSchema } from "./submission.ts";
 
 const flowItemSchema = flowSchema.omit({ id: true, not_after: true });
@@ -76,7 +77,8 @@ export const scheduleViewSchema = z.object({
   ...scheduleFields,
   items: z.array(eitherItemSchema),
   next_at: timestamp.describe("In the past while a time waits for the sweep. If paused, the next that it will miss."),
-  last_fired_at: timestamp.optional().describe("The last time that fired, or the last run by hand."),
+  last_fired_at: timestamp.optional().describe("The last time, or run by hand, that submitted something."),
+  missed: missedTimesSchema.optional().describe("Present while its times pass with an item not submitted."),
   failure: z
     .object({ at: timestamp, error: z.string() })
     .optional()
