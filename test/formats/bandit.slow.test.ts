@@ -63,3 +63,12 @@ test("a bandit that stops before it scans fails the job", async () => {
   const outcome = await scan(newDesk(), EVAL, "--configfile absent.yaml");
   expect(outcome).toMatchObject({ status: "failed", error: expect.stringContaining("is empty") });
 });
+
+test("a file that bandit cannot parse is listed as skipped", async () => {
+  const desk = newDesk();
+  const { id } = await scan(desk, `${EVAL}def (:\n`);
+  expect(await desk.admin.getJob({ tenant: desk.tenant, id })).toMatchObject({
+    status: "succeeded",
+    result: { skipped_paths: ["app.py"] },
+  });
+});

@@ -59,14 +59,32 @@ test("a report past the limit is refused unread", () => {
 
 const found = [{ title: "found" }];
 test.for([
-  [{}, { status: "succeeded", findings: [] }],
+  [{}, { status: "succeeded", findings: [], scanners: [] }],
+  [{ sbom: [{}] }, { status: "succeeded", scanners: [] }],
   [
-    { findings: found, job_id: "other", status: "queued", tool: "x", runs: [], site: [] },
+    { findings: null, scanners: ["a"] },
+    { status: "succeeded", scanners: [] },
+  ],
+  [
+    { findings: [], skipped_paths: ["a.c"], scanner_versions: { a: "1" }, suppressed: [{ reason: "suppressed" }] },
+    {
+      status: "succeeded",
+      skipped_paths: ["a.c"],
+      scanner_versions: { a: "1" },
+      suppressed: [{ reason: "suppressed" }],
+    },
+  ],
+  [
+    { findings: found, skipped_paths: "a.c" },
+    { status: "failed", findings: found, error: expect.stringContaining("skipped_paths") },
+  ],
+  [
+    { findings: found, job_id: "other", status: "Success", tool: "x", runs: [], site: [] },
     { status: "succeeded", findings: found },
   ],
   [
     { findings: [], error: "One file was skipped." },
-    { status: "succeeded", error: "One file was skipped." },
+    { status: "failed", error: "One file was skipped." },
   ],
   [
     { error: null, logs: "done", started_at: "2027-03-01T10:00:00Z" },
@@ -144,7 +162,10 @@ test("the list of scanners is one that the service takes, whatever the tools are
   expect(notes).toEqual(["Runs that name no tool: 1.", expect.stringMatching(/left out.*: 103/)]);
 });
 
-test.for(["cancelled", "expired", "Error", "failure"])("a result with the status %s is no clean scan", (status) => {
-  const { result } = convertReport(JSON.stringify({ status, findings: [], scanners: ["lint"] }));
-  expect(result).toMatchObject({ status: "failed", error: expect.stringContaining(status.toLowerCase()) });
-});
+test.for(["cancelled", "Error", "timed_out", "running", false])(
+  "a result with the status %s is no clean scan",
+  (status) => {
+    const { result } = convertReport(JSON.stringify({ status, findings: [], scanners: ["lint"] }));
+    expect(result).toMatchObject({ status: "failed", error: expect.stringContaining(String(status)) });
+  },
+);

@@ -123,6 +123,35 @@ test.for([
   expect(result).toMatchObject({ status: "failed", error: expect.stringMatching(error), findings: [{}] });
 });
 
+const withErrors = (notices: unknown[], key = "toolExecutionNotifications") => ({
+  invocations: [{ workingDirectory: { uri: "file:///build" }, [key]: notices }],
+});
+
+test.for(["toolExecutionNotifications", "toolConfigurationNotifications"])("an error in %s skips its file", (key) => {
+  const place = at("file:///build/a%20b.js");
+  const notices = [
+    { level: "error", ...place },
+    { level: "error", ...place },
+    { level: "warning", ...at("b.js") },
+  ];
+  expect(resultOf(aSarif([aResult(place)], withErrors(notices, key), { version: "1.2" }))).toMatchObject({
+    status: "succeeded",
+    skipped_paths: ["a b.js"],
+    scanner_versions: { lint: "1.2" },
+    findings: [{ file_path: "a b.js" }],
+  });
+});
+
+test.for([
+  [[{ level: "error", message: { text: "No rules" } }], /names no file.*No rules/],
+  [[{ descriptor: { id: "crash" } }], /names no file.*crash/],
+  [Array.from({ length: 1001 }, (_, n) => ({ level: "error", ...at(`${n}.js`) })), /could not examine 1001 files/],
+] as const)("errors that cannot be listed as skipped files fail the result: %#", ([notices, error]) => {
+  const notifications = [{ id: "crash", defaultConfiguration: { level: "error" } }];
+  const result = resultOf(aSarif([aResult()], withErrors([...notices]), { notifications }));
+  expect(result).toMatchObject({ status: "failed", error: expect.stringMatching(error), findings: [{}] });
+});
+
 test.for([[[]], [null], [undefined]])("a report whose runs are %j has failed", ([runs]) => {
   expect(resultOf({ version: "2.1.0", runs })).toMatchObject({ status: "failed", scanners: [] });
 });

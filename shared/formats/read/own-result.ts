@@ -1,13 +1,13 @@
 // Werkbank's own result file. Its items are passed on as they are.
 import { isJsonObject, type JsonObject } from "../../contract/fields.ts";
 import { limits } from "../../contract/limits.ts";
-import { itemKinds, resultSchema } from "../../contract/result.ts";
-import { listOf, textOf } from "../values.ts";
+import { findingKinds, itemKinds, readScanDetails, resultSchema } from "../../contract/result.ts";
+import { cut, listOf } from "../values.ts";
 import { fit } from "./fit.ts";
 import type { Reading } from "./reading.ts";
 
-/** Those of a job that did not succeed, and the words that scripts write for them. */
-const UNFINISHED = ["failed", "cancelled", "expired", "canceled", "failure", "error", "aborted", "timeout"];
+/** The status of a job that succeeded, and the words that scripts write for it. */
+const SUCCESS = ["succeeded", "success", "ok"];
 
 export function hasResultList(value: JsonObject): boolean {
   return itemKinds.some((kind) => Array.isArray(value[kind]));
@@ -29,18 +29,23 @@ export function readOwnResult(value: JsonObject, reading: Reading): void {
     if (error) reading.fail(`In the report, ${field}: ${error.issues[0]?.message}.`);
     else if (data) result[field] = data;
   }
-  readScanners(value.scanners, reading);
+  if (findingKinds.some((kind) => Array.isArray(value[kind]))) readScanners(value.scanners, reading);
+  else if (!hasResultList(value)) reading.note('The result has no list such as "findings": [], so it shows no scan.');
 
-  if (value.error) result.error = errorText(value);
-  const status = textOf(value.status)?.toLowerCase() ?? "";
-  if (UNFINISHED.includes(status) || (value.error && !hasResultList(value))) {
-    result.status = "failed";
-    result.error ??= `The result has the status "${status}", and gives no error.`;
+  const { details, faults } = readScanDetails(value);
+  Object.assign(result, details);
+  for (const fault of faults) reading.fail(fault);
+
+  const status = asText(value.status ?? "succeeded").trim();
+  if (value.error) result.error = asText(value.error);
+  else if (!SUCCESS.includes(status.toLowerCase())) {
+    result.error = `The result has the status "${cut(status, 60)}" instead of "succeeded", and gives no error.`;
   }
+  if (result.error) result.status = "failed";
 }
 
-function errorText({ error }: JsonObject): string {
-  return typeof error === "string" ? error : JSON.stringify(fit({ error }).error);
+function asText(value: unknown): string {
+  return typeof value === "string" ? value : JSON.stringify(fit({ value }).value);
 }
 
 function readScanners(scanners: unknown, reading: Reading): void {

@@ -1,14 +1,20 @@
 // What the readers have in common: they add to a `Reading`, which makes a result that the service will take.
 import { isJsonObject, type JsonObject } from "../../contract/fields.ts";
 import { limits } from "../../contract/limits.ts";
-import type { FindingKind, Item, Result } from "../../contract/result.ts";
+import {
+  type FindingKind,
+  type Item,
+  type Result,
+  type ScanDetails,
+  scanDetailsSchema,
+} from "../../contract/result.ts";
 import { type RankedSeverity, severityOf } from "../../contract/severity.ts";
 import { numberOf, textOf } from "../values.ts";
 import { Fingerprints } from "./fingerprints.ts";
 import { fit } from "./fit.ts";
 
 /** A result that names no job yet. */
-export interface ReportResult extends Pick<Result, "logs" | "started_at" | "finished_at"> {
+export interface ReportResult extends Pick<Result, "logs" | "started_at" | "finished_at">, ScanDetails {
   status: "succeeded" | "failed";
   error?: string;
   findings: Item[];
@@ -44,15 +50,26 @@ export class Reading {
   readonly #scanners = new Set<string>();
   readonly #fingerprints = new Fingerprints();
   readonly #counts = new Map<string, number>();
+  readonly #notes: string[] = [];
+  readonly #skipped = new Set<string>();
   readonly #faults: string[] = [];
   #faultCount = 0;
 
-  addScanner(name: string): void {
+  addScanner(name: string, version?: string): void {
     if (this.#scanners.has(name)) return;
     this.#scanners.add(name);
     // The service would count a longer list as empty.
-    if (this.#scanners.size <= limits.resultScanners) this.result.scanners?.push(name);
-    else this.count(`Scanners left out of the list, which holds ${limits.resultScanners}`);
+    if (this.#scanners.size > limits.resultScanners) {
+      this.count(`Scanners left out of the list, which holds ${limits.resultScanners}`);
+      return;
+    }
+    this.result.scanners?.push(name);
+    if (version) this.result.scanner_versions = { ...this.result.scanner_versions, [name]: version };
+  }
+
+  /** Records a file that the scanner could not examine, spelled as its findings would spell it. */
+  skip(path: string): void {
+    this.#skipped.add(path);
   }
 
   /** `identity` is what tells the finding from the others of its scanner and rule, in this scan and the next. */
@@ -72,6 +89,10 @@ export class Reading {
   /** Counts one more of `what`, for the log. */
   count(what: string): void {
     this.#counts.set(what, (this.#counts.get(what) ?? 0) + 1);
+  }
+
+  note(sentence: string): void {
+    this.#notes.push(sentence);
   }
 
   /** Fails the result. The sentence goes into its error. */
@@ -96,12 +117,21 @@ export class Reading {
 
   finish(): { result: ReportResult; notes: string[] } {
     this.#fingerprints.numberTwins();
-    const notes = Array.from(this.#counts, ([what, count]) => `${what}: ${count}.`);
+    this.#listSkipped();
+    const notes = [...this.#notes, ...Array.from(this.#counts, ([what, count]) => `${what}: ${count}.`)];
     if (this.#faultCount === 0) return { result: this.result, notes };
     const unnamed = this.#faultCount - this.#faults.length;
     const { status, error: ownError, ...rest } = this.result;
     const error = [...this.#faults, unnamed > 0 && `And ${unnamed} more.`, ownError].filter(Boolean).join("\n");
     return { result: { status: "failed", error, ...rest }, notes };
+  }
+
+  #listSkipped(): void {
+    const paths = [...this.#skipped];
+    if (paths.length === 0) return;
+    this.note(`Files that the scanner could not examine: ${paths.length}.`);
+    if (scanDetailsSchema.shape.skipped_paths.safeParse(paths).success) this.result.skipped_paths = paths;
+    else this.fail(`The scanner could not examine ${paths.length} files, which is more than a result can list.`);
   }
 
   #fit(entry: JsonObject): JsonObject {

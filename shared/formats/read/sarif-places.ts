@@ -55,6 +55,12 @@ export class Places {
     };
   }
 
+  /** The file that a location names, as a finding in it would spell it. */
+  fileOf(location: unknown): string | undefined {
+    const uri = this.#uriOf(objectOf(objectOf(objectOf(location).physicalLocation).artifactLocation));
+    return uri && !linkOf(uri) ? this.#relative(pathOf(uri)) : undefined;
+  }
+
   /** Turns the scan's folders in a message into a slash, since a name with a space cannot be told from the words around it. */
   withoutRoots(message: string, path = ""): string {
     const folders = isAbsolute(path) ? [posix.join(posix.dirname(path), "./"), ...this.#roots] : this.#roots;

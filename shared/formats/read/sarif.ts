@@ -7,6 +7,7 @@ import { steadyText } from "./fingerprints.ts";
 import { DESCRIPTION_CHARS, type Reading, severityFrom, TITLE_CHARS } from "./reading.ts";
 import { Places } from "./sarif-places.ts";
 import { cwesOf, type Rule, Rules, ruleIdOf } from "./sarif-rules.ts";
+import { checkRun } from "./sarif-run.ts";
 
 const LEVELS = new Map<unknown, RankedSeverity>([
   ["error", "high"],
@@ -24,34 +25,17 @@ export function readSarif(log: JsonObject, reading: Reading): void {
   const runs = reading.objectsIn(log.runs, "runs");
   if (runs.length === 0) reading.fail("The SARIF report has no run, so nothing was scanned.");
   for (const [index, run] of runs.entries()) {
-    const scanner = textOf(objectOf(objectOf(run.tool).driver).name, limits.textChars);
-    if (scanner) reading.addScanner(scanner);
+    const driver = objectOf(objectOf(run.tool).driver);
+    const scanner = textOf(driver.name, limits.textChars);
+    if (scanner) reading.addScanner(scanner, textOf(driver.semanticVersion ?? driver.version, limits.textChars));
     else reading.count("Runs that name no tool");
-    checkRun(run, scanner ?? `Run ${index + 1}`, reading);
     const setting = { scanner, rules: new Rules(run), places: new Places(run) };
+    checkRun(run, scanner ?? `Run ${index + 1}`, setting.places, reading);
     for (const result of reading.objectsIn(run.results, `runs[${index}].results`)) {
       const reason = whyNoFinding(result);
       if (reason) reading.count(`Results that are not findings, ${reason}`);
       else addResult(result, setting, reading);
     }
-  }
-}
-
-function checkRun(run: JsonObject, name: string, reading: Reading): void {
-  const fail = (cause: string): void => reading.fail(`${name} did not scan in full: ${cause}`);
-  if (run.results === undefined || run.results === null) fail("its run has no list of results.");
-  if (listOf(objectOf(run.externalPropertyFileReferences).results).length > 0) {
-    reading.fail(`${name} keeps results in other files, which are not read.`);
-  }
-  for (const invocation of [run.invocations].flat().map(objectOf)) {
-    const notices = [invocation.toolExecutionNotifications, invocation.toolConfigurationNotifications]
-      .flatMap(listOf)
-      .map(objectOf);
-    const errors = notices.filter(({ level }) => level === "error");
-    for (const _ of errors) reading.count("Errors that the scanner met, so it may have skipped some files");
-    if (invocation.executionSuccessful !== false && invocation.executionSuccessful !== "false") continue;
-    const detail = textOf(objectOf((errors[0] ?? notices[0])?.message).text, 300);
-    fail(`its run has executionSuccessful: false.${detail ? ` It says: ${detail}` : ""}`);
   }
 }
 
