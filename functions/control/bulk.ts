@@ -47,7 +47,7 @@ async function cancelAll(call: Call, tenant: Tenant, jobs: JobRecord[], force: b
 
 async function retryAll(call: Call, tenant: Tenant, jobs: JobRecord[]): Promise<Outcomes> {
   const outcomes: Outcomes = new Map(jobs.map(({ job }) => [job.id, { outcome: "conflict" }]));
-  const retries = jobs.filter((job) => hasEnded(job) && !job.flow).map(retryOf);
+  const retries = jobs.filter((job) => hasEnded(job) && !job.flow && !job.late_result_of).map(retryOf);
   const unfit = await unfitAmong(call, retries);
   const fitting = retries.filter((retry) => !unfit.includes(retry));
   const enqueued = (await addJobs(call, [tenant], fitting)).filter(({ outcome }) => outcome !== "conflict");

@@ -39,6 +39,12 @@ export const retry: Handler<"retry"> = async (ref, call) => {
   if (job.flow) {
     throw new ApiError("conflict", `The job ${ref.id} is a step of the flow ${job.flow.id}. Submit the flow again.`);
   }
+  if (job.late_result_of) {
+    throw new ApiError(
+      "conflict",
+      `The job ${ref.id} only delivered a late result. Retry ${job.late_result_of} instead.`,
+    );
+  }
   if (!hasEnded(job)) {
     throw new ApiError("conflict", `The job ${ref.id} is ${job.status}. Wait for it to end, or cancel it first.`);
   }

@@ -14,7 +14,10 @@ import type { Call, Handler } from "../../shared/lambda/handler.ts";
 import { errorFields } from "../../shared/lambda/telemetry.ts";
 import { type ResultSummary, release as releaseLease } from "../../shared/queue/endings.ts";
 import { heartbeat as extendLease, heartbeatAck, reclaim as reclaimLease } from "../../shared/queue/heartbeat.ts";
-import type { HeldJob, JobRecord } from "../../shared/queue/record.ts";
+import { lateResult as leaseLateResult } from "../../shared/queue/late-results.ts";
+import { type HeldJob, type JobRecord, reportedSoFar } from "../../shared/queue/record.ts";
+import { leaseOf } from "../../shared/queue/view.ts";
+import { copyReports } from "../../shared/reports/copy.ts";
 import {
   addReport,
   type Completed,
@@ -57,6 +60,15 @@ export async function noteSeen(call: Call, job: HeldJob, now: Date): Promise<voi
 export const reclaim: Handler<"reclaim"> = async (request, call) => {
   const tenant = await tenantOf(request, call);
   return tenant ? reclaimLease(tenant, request, call.now()) : { reclaimed: false };
+};
+
+export const lateResult: Handler<"lateResult"> = async (request, call) => {
+  const tenant = await tenantOf(request, call);
+  if (!tenant) return { accepted: false, reason: "unknown_lease" };
+  const now = call.now();
+  const late = await leaseLateResult(tenant, request, (from, to) => copyReports(tenant, from, to), now);
+  if ("refusal" in late) return { accepted: false, reason: late.refusal };
+  return { accepted: true, lease: leaseOf(late.job, now), next_seq: reportedSoFar(late.job).seq + 1 };
 };
 
 export const report: Handler<"report"> = async (request, call) => {

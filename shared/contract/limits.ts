@@ -32,6 +32,7 @@ export const limits = {
   pageItems: 1000,
   pageBytes: 2 * MiB,
   attemptReclaims: 3,
+  lateDeliveries: 20,
   historyAttempts: 20,
   coverageJobs: 20,
   viewErrorChars: 16_384,

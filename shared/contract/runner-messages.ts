@@ -72,6 +72,10 @@ export const completeAckSchema = z.object({
   reason: z.enum(["duplicate", "lease_lost"]).optional(),
 });
 
+export const releaseRequestSchema = leaseRefSchema.extend({
+  started: z.boolean().optional().describe("The work had begun, so this uses up an attempt, as a lapse does."),
+});
+
 export const releaseAckSchema = z.object({ released: z.boolean() });
 
 export const reclaimAckSchema = z.object({
@@ -79,6 +83,21 @@ export const reclaimAckSchema = z.object({
   next_seq: z.int().optional().describe("The number of the attempt's next report."),
   expires_in_secs: expiresInSecs.optional(),
 });
+
+const lateRefusal = z
+  .enum(["still_held", "duplicate", "unknown_lease", "too_many"])
+  .describe(
+    "The lease stands; its result has arrived; the job has no such lease; or the delivery broke off too often.",
+  );
+
+export const lateResultAckSchema = z.discriminatedUnion("accepted", [
+  z.object({
+    accepted: z.literal(true),
+    lease: leaseSchema.describe("Deliver the result on this lease. Run nothing."),
+    next_seq: z.int().describe("The number of the next report. Those that the lost lease had sent are taken over."),
+  }),
+  z.object({ accepted: z.literal(false), reason: lateRefusal }),
+]);
 
 export const reportRequestSchema = leaseRefSchema.extend({
   seq: z.int().min(1).describe("Counts from 1 in each attempt."),
@@ -95,4 +114,6 @@ export type Lease = z.infer<typeof leaseSchema>;
 export type LeaseRef = z.infer<typeof leaseRefSchema>;
 export type HeartbeatAck = z.infer<typeof heartbeatAckSchema>;
 export type CompleteAck = z.infer<typeof completeAckSchema>;
+export type LateResultAck = z.infer<typeof lateResultAckSchema>;
+export type LateRefusal = z.infer<typeof lateRefusal>;
 export type ReclaimAck = z.infer<typeof reclaimAckSchema>;

@@ -41,12 +41,15 @@ interface Moved {
   job: JobRecord | null;
 }
 
-/** Gives a job back without using up an attempt. Returns the job as it now is, or null if the lease is gone. */
-export async function release(queue: Queue, { job_id, lease_token }: Holder, now: Date): Promise<JobRecord | null> {
+/** Gives a job back, which uses up an attempt only if work had started. Returns the job as it now is, or null if the lease is gone. */
+export async function release(
+  queue: Queue,
+  { job_id, lease_token, started }: Holder & { started?: boolean },
+  now: Date,
+): Promise<JobRecord | null> {
   const moved = await transition<Moved>(queue, job_id, (job) => {
     if (!isHeldBy(job, lease_token)) return { job: null };
-    const { filter, changes } = endAttempt(queue, job, { by: "release" }, now);
-    return making(queue, job, { filter, changes: { ...changes, releases: job.releases + 1 } });
+    return making(queue, job, endAttempt(queue, job, { by: "release", started }, now));
   });
   return moved.job;
 }

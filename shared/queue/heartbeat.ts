@@ -74,7 +74,7 @@ export function heartbeatAck(job: HeldJob, now: Date): HeartbeatAck {
 }
 
 /** A reclaim leaves at least this long until the deadline. */
-const DELIVERY_SECS = 600;
+export const DELIVERY_SECS = 600;
 /** A reclaim grants this much extra, so that a repeat after a lost reply needs no more time and is not counted. */
 const REPEAT_SECS = 60;
 

@@ -6,6 +6,7 @@ import { DUPLICATE_KEY, hasCode } from "../db/errors.ts";
 import { LEASE_KEY, LEASE_ORDER, STATUS_KEY } from "./indexes.ts";
 import { isShared, leasable, MAX_MERGED_LANES, type Offer } from "./lanes.ts";
 import { lanesToTry, nextInLine } from "./line.ts";
+import { LOST_LEASES } from "./lost-leases.ts";
 import type { HeldJob, JobRecord, Queue } from "./record.ts";
 
 export interface Applicant extends Offer {
@@ -78,6 +79,7 @@ export function leased(queue: Queue, runner: Applicant, now: Date): Document {
     history: { $slice: [{ $concatArrays: [[entry], "$history"] }, limits.historyAttempts] },
     queue_expires_at: "$$REMOVE",
     lapsed_token: "$$REMOVE",
+    lost_leases: LOST_LEASES,
     lease_token: randomUUID(),
     leased_by: runnerId,
     lease_expires_at: leaseExpiry(queue, deadline, runner.lease_ttl_secs, now),

@@ -4,7 +4,8 @@ import type { Filter, UpdateManyModel } from "mongodb";
 import { readCurrent } from "../db/client.ts";
 import { refusalsOf, updateFor } from "../db/documents.ts";
 import { followUpsAtEnd } from "./follow-ups.ts";
-import { type End, type Ending, NOT_LEASED, nextAfter, outcomeOf } from "./next.ts";
+import { lostLeases, withLostLease } from "./lost-leases.ts";
+import { type End, type Ending, isFreeRelease, NOT_LEASED, nextAfter, outcomeOf } from "./next.ts";
 import { confirmJob, getJob } from "./queries.ts";
 import type { HeldJob, JobRecord, Queue } from "./record.ts";
 import { queuedAt } from "./waiting.ts";
@@ -47,9 +48,16 @@ export function endAttempt(queue: Queue, job: HeldJob, ending: Ending, now: Date
   const next = nextAfter(ending, job, now);
   const outcome = outcomeOf(ending, next);
   const history = job.history.map((entry, index) => (index === 0 ? { ...entry, ended_at: now, outcome } : entry));
-  const freed = { ...NO_LEASE, held_key: job.flow && job.held_key, history };
+  const isFree = isFreeRelease(ending);
+  const freed = {
+    ...NO_LEASE,
+    held_key: job.flow && job.held_key,
+    history,
+    ...(isFree && { releases: job.releases + 1 }),
+    ...(ending.by !== "completion" && { lost_leases: withLostLease(job, isFree) }),
+  };
   if (next.status === "queued") {
-    const queued = queuedAt(job, next.run_at, now, ending.by === "release");
+    const queued = queuedAt(job, next.run_at, now, isFree);
     return { filter: stillHeld(job), changes: { ...freed, ...queued, updated_at: now } };
   }
   // The completion that ends the job decides which attempt counts, even if it found nothing.
@@ -59,8 +67,8 @@ export function endAttempt(queue: Queue, job: HeldJob, ending: Ending, now: Date
 }
 
 export function endQueued(queue: Queue, job: JobRecord, end: End, now: Date): Move {
-  const changes = { ...endAs(queue, job, end, now), queue_expires_at: undefined, lapsed_token: undefined };
-  return { filter: stillQueued(job), changes };
+  const unqueued = { queue_expires_at: undefined, lapsed_token: undefined, lost_leases: lostLeases(job) };
+  return { filter: stillQueued(job), changes: { ...endAs(queue, job, end, now), ...unqueued } };
 }
 
 function endAs(queue: Queue, job: JobRecord, end: End, now: Date): Changes {

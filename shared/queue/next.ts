@@ -6,7 +6,13 @@ import type { HeldJob } from "./record.ts";
 import { fitsWindow } from "./waiting.ts";
 
 /** How an attempt ends. */
-export type Ending = { by: "completion"; status: TerminalStatus } | { by: "release" | "lapse" | "force" };
+export type Ending =
+  { by: "completion"; status: TerminalStatus } | { by: "release"; started?: boolean } | { by: "lapse" | "force" };
+
+/** Only a release before any work began uses up no attempt. */
+export function isFreeRelease(ending: Ending): boolean {
+  return ending.by === "release" && !ending.started;
+}
 
 export type End = { status: TerminalStatus; end_reason: EndReason };
 type Next = { status: "queued"; run_at: Date } | End;
@@ -24,7 +30,8 @@ function afterEnding(ending: Ending, job: HeldJob, now: Date): Next {
   if (ending.by === "completion") return afterCompletion(ending.status, job, now);
   // No runner may lease a cancelled job, so queueing it again would strand it forever.
   if (ending.by === "force" || job.cancel_requested) return CANCELLED;
-  if (ending.by === "release") return afterRelease(job, now);
+  // A late result runs nothing, so no other runner may get it.
+  if (isFreeRelease(ending) && !job.late_result_of) return afterRelease(job, now);
   if (wasToldOfDeadline(job)) return PAST_DEADLINE;
   return hasAttemptsLeft(job) ? retry(job, now) : { status: "expired", end_reason: "attempts_exhausted" };
 }

@@ -28,6 +28,8 @@ export interface JobRecord {
   retried_as?: string;
   /** The id of the job whose runner delivered this one, since its lease had ended. */
   late_result_of?: string;
+  /** Counts from 1. A late delivery that breaks off goes on in a job with the next number. */
+  late_delivery?: number;
   /** For a retry or a late result. Read it through `originOf`. */
   origin?: Origin;
   schedule?: string;
@@ -39,7 +41,7 @@ export interface JobRecord {
   end_reason?: EndReason;
   cancel_requested: boolean;
   attempts: number;
-  /** How many attempts were released, and so don't count toward `max_attempts`. */
+  /** How many attempts were released before any work began, and so don't count toward `max_attempts`. */
   releases: number;
   /** Newest first, so that the attempt under way is always `history.0`. */
   history: AttemptRecord[];
@@ -61,6 +63,8 @@ export interface JobRecord {
   request_key?: string | string[];
   /** The token of the last attempt, if that lapsed and the job is queued again. Its runner may reclaim it. */
   lapsed_token?: string;
+  /** Oldest first. Read it through `lostLeases`. */
+  lost_leases?: LostLease[];
 
   result?: ResultRecord;
   /** The leases that completed, to tell a repeated completion from a late one. */
@@ -133,6 +137,17 @@ interface AttemptRecord {
   ended_at?: Date;
   outcome?: Outcome;
   reclaims?: number;
+}
+
+/** A lease that ended without a result. */
+export interface LostLease {
+  token: string;
+  attempt: number;
+  runner_id: string;
+  /** The newest report of that attempt. */
+  last_report?: ReportMark;
+  /** It was released before any work began. */
+  is_unstarted?: true;
 }
 
 export type FollowUps = Partial<Record<FollowUpKind, FollowUp>>;

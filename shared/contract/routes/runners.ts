@@ -44,9 +44,9 @@ export const runnerRoutes = {
   },
   release: {
     ...byRunner,
-    summary: "Give a job back without using up an attempt",
+    summary: "Give a job back. Unless the work had started, that uses up no attempt",
     path: `${BASE}/jobs/release`,
-    input: runner.leaseRefSchema,
+    input: runner.releaseRequestSchema,
     output: runner.releaseAckSchema,
   },
   reclaim: {
@@ -55,6 +55,13 @@ export const runnerRoutes = {
     path: `${BASE}/jobs/reclaim`,
     input: runner.heartbeatRequestSchema,
     output: runner.reclaimAckSchema,
+  },
+  lateResult: {
+    ...byRunner,
+    summary: "Get a job in which to deliver the result of a lease that has ended",
+    path: `${BASE}/jobs/late-result`,
+    input: runner.leaseRefSchema,
+    output: runner.lateResultAckSchema,
   },
   signOff: {
     ...byRunner,

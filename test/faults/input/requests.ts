@@ -69,7 +69,8 @@ const bodies: Partial<Record<RouteName, object[]>> = {
   completeBatch: [
     { items: [held, held].map((ref) => ({ ...ref, result: { job_id: "", status: "failed", ...content } })) },
   ],
-  release: [held],
+  release: [held, { ...held, started: true }],
+  lateResult: [held],
   reclaim: [{ ...held, lease_ttl_secs: 60 }],
   signOff: [poll],
   addBlob: [file],
