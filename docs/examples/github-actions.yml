@@ -38,15 +38,15 @@ jobs:
           if [[ $GITHUB_EVENT_NAME == pull_request ]]; then flags+=(--fail-on high --only-new); fi
           code=0
           npx --no -- werkbank submit scan.toml "${flags[@]}" > all.sarif || code=$?
-          # Only a job that succeeded may close alerts in GitHub.
-          if [[ $code == 0 || $code == 3 ]]; then
+          # Only a complete scan may close alerts in GitHub.
+          if jq -se '.[0].runs[0].invocations[0].executionSuccessful' all.sarif > /dev/null; then
             # GitHub would show a dismissed finding as open.
             jq 'del(.runs[].results[] | select(.suppressions))' all.sarif > werkbank.sarif
-            echo "succeeded=true" >> "$GITHUB_OUTPUT"
+            echo "complete=true" >> "$GITHUB_OUTPUT"
           fi
           exit "$code"
 
-      - if: ${{ !cancelled() && steps.scan.outputs.succeeded == 'true' }}
+      - if: ${{ !cancelled() && steps.scan.outputs.complete == 'true' }}
         uses: github/codeql-action/upload-sarif@v4
         with:
           sarif_file: werkbank.sarif

@@ -10,6 +10,13 @@ const junit = (job, gate?) => parseXml(exportFindings([job], "junit", gate));
 const dismissal = { reason: "accepted_risk", note: "Test code.", by: "ci", at: "2030-01-03T00:00:00.000Z" };
 const alerts = [anAlert({ state: "fixed", scanner: "old" }), anAlert({ state: "dismissed", dismissal }), anAlert()];
 
+const NO_SCAN = { scan: { outcome: "no_scan", scanners: [] } };
+const aStep = (step, view = {}) => aJob([], { flow: { id: "night", step }, ...view });
+const partial = aJob([], {
+  scan: { outcome: "partial", scanners: ["lint"] },
+  result: { skipped_paths: ["src/a.py", "b.py"] },
+});
+
 test("the exports bundle for a browser", async () => {
   const entryPoints = ["shared/formats/write/export.ts"];
   const { outputFiles } = await build({ entryPoints, bundle: true, platform: "browser", write: false });
@@ -22,27 +29,50 @@ test.for([
   ["expired", aJob([], { status: "expired" }), /The job expired/],
   ["was cancelled", aJob([], { status: "cancelled" }), /was cancelled/],
   ["still runs", aJob([], { status: "running" }), /has not ended/],
-  ["ran no scanner", aJob([], { result: { scanners: [] } }), /Nothing shows/],
-  ["says nothing of scanners", aJob([], { result: { scanners: undefined } }), /Nothing shows/],
+  ["ran no scanner", aJob([], NO_SCAN), /Nothing shows/],
+  ["is a flow's only step here, and ran no scanner", aStep(1, NO_SCAN), /Nothing shows/],
+  ["skipped files", partial, /2 files were skipped[^]*src\/a\.py[^]*b\.py/],
+  ["has an outcome that is not known here", aJob([], { scan: { outcome: "sampled", scanners: [] } }), /sampled/],
 ])("a job that %s looks clean in no format, even beside a clean one", ([, job, cause]) => {
   const jobs = [aJob(), job];
   for (const format of exportFormats) expect(exportFindings(jobs, format)).toMatch(cause);
   expect(parseXml(exportFindings(jobs, "junit"))[0]).toMatchObject({ errors: "1" });
   expect(sarif(...jobs)).toMatchObject([{ invocations: [{ executionSuccessful: false }] }]);
   expect(exportFindings([job], "markdown")).not.toContain("No findings");
+  expect(exportFindings([job], "junit")).not.toContain("in full");
 });
 
-test.for([aJob(), aJob([], { result: { scanners: undefined }, options: { scanners: ["lint"] } })])(
-  "a clean scan is clean in every format (%#)",
-  (job) => {
-    expect(junit(job)[0]).toMatchObject({ tests: "1", failures: "0", errors: "0", skipped: "0" });
-    expect(sarif(job)).toMatchObject([
-      { tool: { driver: { name: "lint" } }, results: [], invocations: [{ executionSuccessful: true }] },
-    ]);
-    expect(parseCsv(exportFindings([job], "csv"))).toEqual([]);
-    expect(exportFindings([job], "markdown")).toContain("No findings from `lint`.");
-  },
-);
+test("a flow's load and restore are no errors, and no scans either", () => {
+  const flow = [aStep(1, NO_SCAN), aStep(2), aStep(3, NO_SCAN)];
+  expect(parseXml(exportFindings(flow, "junit"))[0]).toMatchObject({ tests: "3", errors: "0", skipped: "2" });
+  expect(sarif(...flow)).toMatchObject([{ invocations: [{ executionSuccessful: true }] }]);
+  expect(parseCsv(exportFindings(flow, "csv"))).toEqual([]);
+  expect(exportFindings(flow, "markdown").match(/ran no scanner|No findings|incomplete/g)).toEqual([
+    "ran no scanner",
+    "No findings",
+    "ran no scanner",
+  ]);
+});
+
+test("skipped files that the gate allows are no error in JUnit, and still no full scan", () => {
+  const [totals, , scan, skip] = junit(partial, { allowsSkipped: () => true });
+  expect([totals, scan, skip]).toMatchObject([
+    { errors: "0", skipped: "1" },
+    { name: "The scan is incomplete" },
+    { text: expect.stringContaining("src/a.py\nb.py") },
+  ]);
+  expect(junit(partial, { allowsSkipped: (path) => path === "b.py" })[0]).toMatchObject({ errors: "1" });
+});
+
+test("a clean scan is clean in every format", () => {
+  const job = aJob();
+  expect(junit(job)[0]).toMatchObject({ tests: "1", failures: "0", errors: "0", skipped: "0" });
+  expect(sarif(job)).toMatchObject([
+    { tool: { driver: { name: "lint" } }, results: [], invocations: [{ executionSuccessful: true }] },
+  ]);
+  expect(parseCsv(exportFindings([job], "csv"))).toEqual([]);
+  expect(exportFindings([job], "markdown")).toContain("No findings from `lint`.");
+});
 
 test("no job, and standing that is out of step with the findings, are refused", () => {
   expect(() => exportFindings([], "junit")).toThrow(/no job/);

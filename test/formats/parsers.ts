@@ -11,11 +11,14 @@ import { summaryOf } from "../../shared/contract/alerts.ts";
 export function aJob(findings = [], { standings, dast_findings = [], result = {}, ...view } = {}) {
   const all = [...findings, ...dast_findings];
   const counts = { findings: findings.length, dast_findings: dast_findings.length, sbom: 0 };
+  const { status = "succeeded" } = view;
+  const outcome = status === "succeeded" ? "complete" : "failed";
   return {
     view: {
       job: { id: "job-1", target_id: "shop" },
       options: {},
-      status: "succeeded",
+      status,
+      scan: status === "running" ? undefined : { outcome, scanners: result.scanners ?? ["lint"] },
       result: { counts, scanners: ["lint"], ...result },
       ...view,
     },
@@ -66,7 +69,7 @@ export function parseSarif(text: string) {
   check("one run for a tool and category", new Set(categories).size === categories.length);
   for (const { tool, results } of log.runs) {
     check("a tool has a name", tool.driver.name);
-    check("at most 25,000 results", results.length <= 25_000);
+    check("at most 5,000 results", results.length <= 5000);
     for (const { id, shortDescription, fullDescription, help, properties } of tool.driver.rules) {
       check("a rule has an id and help", id && help.text);
       check("short descriptions", isWithin(shortDescription.text, 1024) && isWithin(fullDescription.text, 1024));

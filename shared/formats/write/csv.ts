@@ -1,5 +1,5 @@
 // CSV as in RFC 4180, with a line for each row, in which no spreadsheet finds a formula.
-import { type Listing, oneLine, type Row } from "./listing.ts";
+import { type Listing, oneLine, type Row, SKIPPED_FILE } from "./listing.ts";
 
 type Cells = Record<string, string | number | undefined>;
 
@@ -10,10 +10,9 @@ const DISMISSAL = ["dismissal_reason", "dismissal_note", "dismissal_until", "dis
 const ALERT_COLUMNS = ["id", ...SUMMARY, ...HISTORY, ...DISMISSAL];
 
 export function findingsCsv(listings: Listing[]): string {
-  const records = listings.flatMap(({ job, doubt, rows }): Cells[] => [
-    // A file of nothing but its header would be mistaken for a clean scan.
-    ...(doubt ? [{ job_id: job?.id, target_id: job?.target_id, kind: "error", title: doubt }] : []),
-    ...rows.map((row) => ({ ...cellsOf(row), job_id: job?.id, standing: row.mark })),
+  const records = listings.flatMap((listing): Cells[] => [
+    ...errorsOf(listing),
+    ...listing.rows.map((row) => ({ ...cellsOf(row), job_id: listing.job?.id, standing: row.mark })),
   ]);
   return csvOf(FINDING_COLUMNS, records);
 }
@@ -27,6 +26,13 @@ export function alertsCsv({ rows }: Listing): string {
     return { ...alert, ...cellsOf(row), ...Object.fromEntries(dismissalCells) };
   });
   return csvOf(ALERT_COLUMNS, records);
+}
+
+/** A file of nothing but its header would be mistaken for a clean scan. */
+function errorsOf({ job, doubt, skipped }: Listing): Cells[] {
+  const error = { job_id: job?.id, target_id: job?.target_id, kind: "error" };
+  const files = skipped.map((file_path) => ({ ...error, title: SKIPPED_FILE, file_path }));
+  return doubt ? [{ ...error, title: doubt }, ...files] : [];
 }
 
 function cellsOf({ alert, cwe, cve, ...fields }: Row): Cells {

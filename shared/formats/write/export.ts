@@ -14,7 +14,8 @@ const WRITERS = { sarif: sarifOf, junit: junitOf, markdown: markdownOf };
 /** One whole file for one or more jobs, which is safe to print as it is. Only JUnit uses `gate`. */
 export function exportFindings(jobs: JobFindings[], format: ExportFormat, gate: Gate = {}): string {
   if (jobs.length === 0) throw new RangeError("An export of no job would look like a clean scan.");
-  const listings = jobs.map(jobListing);
+  const views = jobs.map(({ view }) => view);
+  const listings = jobs.map((job) => jobListing(job, views));
   return format === "csv" ? findingsCsv(listings) : WRITERS[format](listings, gate);
 }
 

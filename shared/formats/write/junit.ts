@@ -1,11 +1,12 @@
 // JUnit XML: a suite for each job, with a case for the scan itself and one for each finding.
 import { rankOf, type Severity } from "../../contract/severity.ts";
-import { counter, dismissalOf, type Listing, oneLine, placeOf, type Row, visible } from "./listing.ts";
+import { counter, dismissalOf, type Listing, oneLine, placeOf, type Row, SUPPORT_STEP, visible } from "./listing.ts";
 
 /** Findings that the gate lets pass are skipped, so that the cases agree with its verdict. By default it lets none pass. */
 export interface Gate {
   failOn?: Severity;
   onlyNew?: boolean;
+  allowsSkipped?: (path: string) => boolean;
 }
 
 type Attributes = Record<string, string | number | undefined>;
@@ -21,7 +22,7 @@ interface Case {
 export function junitOf(listings: Listing[], gate: Gate): string {
   const suites = listings.map((listing) => ({
     name: listing.job ? `${listing.job.target_id}, job ${listing.job.id}` : "Alerts",
-    cases: [...ownCases(listing), ...listing.rows.map((row) => caseOf(row, gate))],
+    cases: [...ownCases(listing, gate), ...listing.rows.map((row) => caseOf(row, gate))],
   }));
   const turnOf = counter();
   const lines = [
@@ -38,10 +39,19 @@ export function junitOf(listings: Listing[], gate: Gate): string {
 }
 
 /** Some CI systems refuse a report without a case, and others show it as green. */
-function ownCases({ job, doubt, rows }: Listing): Case[] {
-  if (!job) return rows.length === 0 ? [{ classname: "werkbank", name: "No alerts" }] : [];
-  const outcome = doubt ? { element: "error" as const, message: doubt, text: doubt } : undefined;
-  return [{ classname: job.target_id, name: "The scan ran in full", outcome }];
+function ownCases(listing: Listing, { allowsSkipped }: Gate): Case[] {
+  const { job, doubt, skipped, rows } = listing;
+  const classname = job?.target_id ?? "werkbank";
+  if (listing.isSupportStep)
+    return [{ classname, name: "No scan", outcome: { element: "skipped", message: SUPPORT_STEP } }];
+  if (doubt) {
+    const isAllowed = listing.isPartial && allowsSkipped && skipped.every(allowsSkipped);
+    const text = [doubt, ...skipped.map(oneLine)].join("\n");
+    const outcome = { element: isAllowed ? "skipped" : "error", message: doubt, text } as const;
+    return [{ classname, name: "The scan is incomplete", outcome }];
+  }
+  if (job) return [{ classname, name: "The scan ran in full" }];
+  return rows.length === 0 ? [{ classname, name: "No alerts" }] : [];
 }
 
 function caseOf(row: Row, gate: Gate): Case {

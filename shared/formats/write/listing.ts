@@ -2,7 +2,7 @@
 import { type Alert, type FindingSummary, type JobAlert, summaryOf } from "../../contract/alerts.ts";
 import { type FindingKind, findingKinds, type Item } from "../../contract/result.ts";
 import { rankOf, severityOf } from "../../contract/severity.ts";
-import { isTerminal } from "../../contract/status.ts";
+import { isSupportStep, scanDoubt } from "../../contract/verdict.ts";
 import type { JobView } from "../../contract/views.ts";
 import { cut, cvesIn, cwesIn, linkOf, positionOf, textOf, textsOf } from "../values.ts";
 
@@ -10,7 +10,7 @@ export interface JobFindings {
   view: JobView;
   findings: Item[];
   dast_findings: Item[];
-  /** One for each finding and then each DAST finding, as the API lists them. Absent if the service has no alerts. */
+  /** One for each finding and then each DAST finding, as the API lists them. Absent if they could not be read. */
   alerts?: JobAlert[];
 }
 
@@ -32,9 +32,15 @@ export interface Row extends FindingSummary {
 
 export interface Listing {
   /** Absent for a list of alerts. */
-  job?: { id: string; target_id: string };
+  job?: { id: string; target_id: string; type: string; scope?: string };
   /** Why the rows may not be all that there is to find. */
   doubt?: string;
+  /** The files that the scan left out. */
+  skipped: string[];
+  /** Skipped files are the only doubt. */
+  isPartial?: boolean;
+  /** A flow's load or restore. It is not meant to scan, so it is neither in doubt nor clean. */
+  isSupportStep?: boolean;
   /** Those that ran, also if they found nothing. */
   scanners: string[];
   /** Worst first. */
@@ -43,8 +49,9 @@ export interface Listing {
 
 const TEXT_CHARS = 4096;
 
-export function jobListing({ view, alerts, ...lists }: JobFindings): Listing {
-  const { id, target_id } = view.job;
+/** `others` are all the jobs of the export. */
+export function jobListing({ view, alerts, ...lists }: JobFindings, others: JobView[]): Listing {
+  const { id, target_id, type } = view.job;
   const entries = findingKinds.flatMap((kind) => lists[kind].map((finding) => ({ kind, finding })));
   // Standing goes by position, so a list that is out of step would show the wrong finding as dismissed.
   if (alerts && alerts.length !== entries.length) {
@@ -66,10 +73,16 @@ export function jobListing({ view, alerts, ...lists }: JobFindings): Listing {
       help_url: linkOf(finding.help_url),
     };
   });
-  const scanners = scannersOf(view);
-  const counts = view.result?.counts;
-  const showsScan = scanners.length + rows.length + (counts?.findings ?? 0) + (counts?.dast_findings ?? 0) > 0;
-  return { job: { id, target_id }, doubt: doubtOf(view, showsScan), scanners, rows: worstFirst(rows) };
+  const isSupport = isSupportStep(view, others);
+  return {
+    job: { id, target_id, type, scope: view.options.scope },
+    doubt: isSupport ? undefined : doubtOf(view),
+    skipped: view.result?.skipped_paths ?? [],
+    isPartial: view.scan?.outcome === "partial",
+    isSupportStep: isSupport,
+    scanners: textsOf(view.scan?.scanners),
+    rows: worstFirst(rows),
+  };
 }
 
 export function alertListing(alerts: Alert[]): Listing {
@@ -79,7 +92,7 @@ export function alertListing(alerts: Alert[]): Listing {
     const summary = { scanner, rule_id, title, severity: severityOf(alert), file_path, line_number, url };
     return { ...summary, target_id, kind, identity: id, alert_id: id, mark: state, alert };
   });
-  return { scanners: [], rows: worstFirst(rows) };
+  return { scanners: [], skipped: [], rows: worstFirst(rows) };
 }
 
 function worstFirst(rows: Row[]): Row[] {
@@ -95,19 +108,13 @@ function identityOf(
   return JSON.stringify([target, scanner, textOf(finding.fingerprint) ?? standIn]);
 }
 
-/** The job's own list counts only where its runner sent none. */
-function scannersOf({ result, options }: JobView): string[] {
-  return textsOf(result?.scanners ?? options.scanners);
+function doubtOf(view: JobView): string | undefined {
+  const error = view.scan?.outcome === "failed" && view.result?.error;
+  return error ? `${scanDoubt(view)} ${cut(error, TEXT_CHARS)}` : scanDoubt(view);
 }
 
-function doubtOf({ status, result }: JobView, showsScan: boolean): string | undefined {
-  if (!isTerminal(status)) return `The job has not ended: it is ${status}.`;
-  if (status === "succeeded") {
-    return showsScan ? undefined : "Nothing shows that the job scanned: it names no scanner, and has no finding.";
-  }
-  const error = result?.error ? ` ${cut(result.error, TEXT_CHARS)}` : "";
-  return `The job ${status === "cancelled" ? "was cancelled" : status}, so findings may be missing.${error}`;
-}
+export const SUPPORT_STEP = "This step of the flow ran no scanner.";
+export const SKIPPED_FILE = "The scanner skipped this file.";
 
 /** Such as "src/app.py:12", or an address. */
 export function placeOf({ file_path, line_number, url }: FindingSummary): string | undefined {

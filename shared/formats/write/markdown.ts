@@ -1,18 +1,22 @@
 // Markdown for a merge request or a CI summary: for each job a heading, its counts and a table.
 import { rankedSeverities } from "../../contract/severity.ts";
-import { type Listing, oneLine, placeOf, type Row } from "./listing.ts";
+import { namedScanners } from "../../contract/verdict.ts";
+import { type Listing, oneLine, placeOf, type Row, SUPPORT_STEP } from "./listing.ts";
 
 export function markdownOf(listings: Listing[]): string {
   return `${listings.flatMap(blocksOf).join("\n\n")}\n`;
 }
 
-function blocksOf({ job, doubt, scanners, rows }: Listing): string[] {
+function blocksOf({ job, doubt, skipped, isSupportStep, scanners, rows }: Listing): string[] {
   const blocks = [job ? `## Findings on ${code(job.target_id)}, job ${code(job.id)}` : "## Alerts"];
   if (doubt) blocks.push(`**This scan may be incomplete.** ${code(doubt)}`);
+  if (skipped.length > 0) blocks.push("Skipped:", skipped.map((path) => `- ${code(path)}`).join("\n"));
   if (rows.length > 0) return [...blocks, countsOf(rows, job ? "finding" : "alert"), tableOf(rows, !job)];
   if (doubt) return blocks;
+  if (isSupportStep) return [...blocks, SUPPORT_STEP];
   if (!job) return [...blocks, "No alerts."];
-  return [...blocks, `No findings${scanners.length > 0 ? ` from ${scanners.map(code).join(", ")}` : ""}.`];
+  const names = namedScanners(scanners).map(code).join(", ");
+  return [...blocks, `No findings${names && ` from ${names}`}.`];
 }
 
 /** Such as "3 findings: 1 high, 2 low." */

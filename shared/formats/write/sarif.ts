@@ -2,12 +2,12 @@
 import type { JsonObject } from "../../contract/fields.ts";
 import { type RankedSeverity, rankOf } from "../../contract/severity.ts";
 import { cut, positionOf, textOf } from "../values.ts";
-import { counter, dismissalOf, type Listing, type Row, visible } from "./listing.ts";
+import { counter, dismissalOf, type Listing, type Row, SKIPPED_FILE, visible } from "./listing.ts";
 
 const SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json";
 const OWN_TOOL = "Werkbank";
-/** GitHub refuses a file that passes one of these. */
-const GITHUB = { runs: 20, resultsPerRun: 25_000, tags: 20, nameChars: 255, descriptionChars: 1024 };
+/** GitHub drops a run's results past this many, and refuses a file that passes one of the other limits. */
+const GITHUB = { resultsPerRun: 5000, runs: 20, tags: 20, nameChars: 255, descriptionChars: 1024 };
 
 /** Each score is in the middle of GitHub's range for that severity. */
 const RATINGS: Record<RankedSeverity, { level: string; score: string }> = {
@@ -27,13 +27,21 @@ interface Run {
 }
 
 export function sarifOf(listings: Listing[]): string {
-  const toolExecutionNotifications = listings.flatMap(({ job, doubt }) =>
-    doubt ? [{ level: "error", message: messageOf(`Job ${job?.id}: ${doubt}`) }] : [],
-  );
+  const toolExecutionNotifications = listings.flatMap(notificationsOf);
   const invocations = [{ executionSuccessful: toolExecutionNotifications.length === 0, toolExecutionNotifications }];
-  const turnOf = counter();
-  const runs = runsOf(listings).map((run) => ({ ...runOf(run, turnOf), invocations }));
+  const [subject, turnOf] = [subjectOf(listings), counter()];
+  const runs = runsOf(listings).map((run) => ({ ...runOf(run, subject, turnOf), invocations }));
   return `${visible(JSON.stringify({ $schema: SCHEMA, version: "2.1.0", runs }, undefined, 2))}\n`;
+}
+
+function notificationsOf({ job, doubt, skipped }: Listing): JsonObject[] {
+  if (!doubt) return [];
+  const files = skipped.map((file_path) => ({
+    level: "error",
+    message: messageOf(SKIPPED_FILE),
+    locations: [{ physicalLocation: { artifactLocation: { uri: uriOf({ file_path, target_id: "." }) } } }],
+  }));
+  return [{ level: "error", message: messageOf(job ? `Job ${job.id}: ${doubt}` : doubt) }, ...files];
 }
 
 /** A run for each scanner. One with nothing left to report has a run too, since that is what closes its alerts in GitHub. */
@@ -45,7 +53,30 @@ function runsOf(listings: Listing[]): Run[] {
   const current = rows.filter(({ mark }) => mark !== "fixed");
   for (const row of current) byTool.get(toolOf(row.scanner))?.push(row);
   const runs = [...byTool].flatMap(([tool, own]) => partsOf(tool, own));
-  return runs.length > 0 && runs.length <= GITHUB.runs ? runs : partsOf(OWN_TOOL, current);
+  return withEmptyParts(runs.length > 0 && runs.length <= GITHUB.runs ? runs : partsOf(OWN_TOOL, current));
+}
+
+/**
+ * GitHub keeps the alerts of a category open until a run of that category lacks them. A tool whose last part is more
+ * than half full may just have had one more, so that part is sent empty.
+ */
+function withEmptyParts(runs: Run[]): Run[] {
+  const lastParts = runs.filter((run, index) => runs[index + 1]?.tool !== run.tool);
+  const empty = lastParts
+    .filter(({ rows }) => rows.length > GITHUB.resultsPerRun / 2)
+    .map(({ tool, part }) => ({ tool, part: part + 1, rows: [] }));
+  return [...runs, ...empty.slice(0, Math.max(GITHUB.runs - runs.length, 0))];
+}
+
+/**
+ * Stands for what was scanned. A category in the file overrides the sender's, so without this the exports of two
+ * targets would close each other's alerts.
+ */
+function subjectOf(listings: Listing[]): string {
+  const names = listings.flatMap(({ job, rows }) =>
+    job ? JSON.stringify([job.target_id, job.type, job.scope]) : rows.map(({ target_id }) => target_id),
+  );
+  return hashOf(JSON.stringify([...new Set(names)].sort()));
 }
 
 function toolOf(scanner: string): string {
@@ -61,7 +92,7 @@ function partsOf(tool: string, rows: Row[]): Run[] {
   }));
 }
 
-function runOf({ tool, part, rows }: Run, turnOf: (key: string) => number): JsonObject {
+function runOf({ tool, part, rows }: Run, subject: string, turnOf: (key: string) => number): JsonObject {
   const rules = new Map<string, { index: number; rows: [Row, ...Row[]] }>();
   const results = rows.map((row) => {
     const own = textOf(row.rule_id) ?? textOf(row.title) ?? "finding";
@@ -77,7 +108,7 @@ function runOf({ tool, part, rows }: Run, turnOf: (key: string) => number): Json
   return {
     tool: { driver: { name: tool, rules: Array.from(rules, ([id, rule]) => ruleOf(id, rule.rows)) } },
     // Two runs of one tool need a category each. The first leaves it to whoever sends the file.
-    automationDetails: part > 1 ? { id: `werkbank-part-${part}/` } : undefined,
+    automationDetails: part > 1 ? { id: `werkbank-${subject}-part-${part}/` } : undefined,
     results,
   };
 }
@@ -137,7 +168,7 @@ function resultOf(row: Row): JsonObject {
  * GitHub needs a location for every result, and refuses a file in which one has a scheme other than `file`.
  * So an address is written as a path, and a finding with no place is put at the name of its target.
  */
-function uriOf({ file_path, url, target_id }: Row): string {
+function uriOf({ file_path, url, target_id }: Pick<Row, "file_path" | "url" | "target_id">): string {
   const place = (textOf(file_path, 4096) ?? textOf(url?.split(/[?#]/, 1)[0], 4096) ?? target_id).replaceAll("\\", "/");
   const path = place.toWellFormed().replace(/^[a-z][a-z\d+.-]+:\/\//i, "");
   const parts = path.split("/").filter((part) => part !== "" && part !== ".");
