@@ -1,15 +1,16 @@
-// Decides whether a job that has ended passes `submit --wait`. A severe finding passes only if the service confirms
-// that it is known or dismissed.
+// Decides whether the findings of a job that has ended pass `submit --wait`. A severe finding passes only if the
+// service confirms that it is known or dismissed.
 import type { Client } from "../shared/client/index.ts";
 import type { JobView } from "../shared/contract/index.ts";
 import { rankOf } from "../shared/contract/severity.ts";
+import { describeAlertChanges, totalOf } from "../shared/contract/verdict.ts";
 import type { Gate } from "../shared/formats/write/junit.ts";
 import type { JobFindings } from "../shared/formats/write/listing.ts";
 import type { JsonFlag } from "./arguments.ts";
 import { type Context, EXIT } from "./context.ts";
-import { readFindings, readStanding, warnIfUnscanned } from "./job-findings.ts";
+import { readFindings, readStanding, summarize } from "./job-findings.ts";
 import type { FormatFlag } from "./output/export.ts";
-import { type FindingRow, printFindings, summaryOf, worstFirst } from "./output/findings.ts";
+import { type FindingRow, printFindings, worstFirst } from "./output/findings.ts";
 import { endReasonOf } from "./output/job.ts";
 import type { Output } from "./output/output.ts";
 import { counted, state, styled } from "./output/text.ts";
@@ -40,10 +41,8 @@ export async function judge(context: Context, client: Client, ended: JobView, fl
   const tripping = rows.filter((row) => trips(row, flags));
 
   if (!flags.json) printWorst(human, err, view, [...tripping, ...rows.filter((row) => !trips(row, flags))]);
-  // "No findings" would be misleading for a job that did not finish.
-  if (count > 0 || hasSucceeded) human.line(summaryOf(rows));
+  summarize(human, view, rows);
   noteAlertChanges(err, view);
-  warnIfUnscanned(err, view, count);
   if (tripping.length > 0) err.line(styled("red", describeBreach(tripping, flags, isInDoubt)));
 
   const job = { view, ...lists, alerts };
@@ -66,8 +65,8 @@ function printWorst(out: Output, err: Output, { job }: JobView, rows: FindingRow
 
 function noteAlertChanges(err: Output, { alerts }: JobView): void {
   if (!alerts) return;
-  const opened = Object.values(alerts.opened).reduce((sum, count) => sum + count, 0);
-  if (opened + alerts.fixed > 0) err.note(`Alerts: ${opened} opened, ${alerts.fixed} fixed`);
+  const { opened, worsened, fixed, suppressed = 0 } = alerts;
+  if (totalOf(opened) + totalOf(worsened) + fixed + suppressed > 0) err.note(`Alerts: ${describeAlertChanges(alerts)}`);
 }
 
 function describeBreach(tripping: FindingRow[], { failOn, onlyNew }: Gate, isInDoubt = false): string {

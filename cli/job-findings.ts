@@ -4,13 +4,14 @@ import { backoffMs, systemClock } from "../shared/client/time.ts";
 import type { JobAlert } from "../shared/contract/alerts.ts";
 import { type Item, isTerminal, type JobView } from "../shared/contract/index.ts";
 import { type FindingKind, findingKinds } from "../shared/contract/result.ts";
+import { scanDoubt } from "../shared/contract/verdict.ts";
 import type { JsonFlag } from "./arguments.ts";
-import { collect, hasAlerts } from "./connection.ts";
+import { collect } from "./connection.ts";
 import { type Context, explain } from "./context.ts";
 import type { FormatFlag } from "./output/export.ts";
-import { type FindingRow, findingRow } from "./output/findings.ts";
+import { type FindingRow, findingRow, summaryOf } from "./output/findings.ts";
 import type { Output } from "./output/output.ts";
-import { counted, duration } from "./output/text.ts";
+import { counted, duration, escapeLine } from "./output/text.ts";
 
 type FindingLists = Record<FindingKind, Item[]>;
 
@@ -37,26 +38,32 @@ export async function readFindings(
   return { rows, lists };
 }
 
-export function warnIfUnscanned(err: Output, { status, result, options }: JobView, findingCount: number): void {
-  if (status !== "succeeded") return;
-  if (result?.scanners?.length === 0) {
-    err.warn(
-      "Nothing shows that a scan ran: the runner's list of scanners is empty.\n" +
-        "To fail such a job, name the scanners that it must run in options.scanners.",
-    );
-  } else if (findingCount === 0 && !(result?.scanners ?? options.scanners)?.length) {
-    err.warn("Nothing shows that a scan ran: the job names no scanner, and has no finding.");
-  }
+/** Only a scan can show that there is nothing to find, so no other job gets "No findings". */
+export function summarize(out: Output, { scan }: JobView, rows: FindingRow[]): void {
+  if (rows.length > 0 || scan?.outcome === "complete") out.line(summaryOf(rows));
+  else if (scan?.outcome === "partial") out.line("No findings in the files that were scanned");
+}
+
+export function warnIfIncomplete(err: Output, view: JobView): void {
+  const doubt = scanDoubt(view);
+  if (doubt) err.warn(`${doubt}\n${listPaths(view, view.result?.skipped_paths ?? [])}`);
+}
+
+const SHOWN_PATHS = 20;
+
+/** A line for each of the first of a job's skipped files. */
+export function listPaths({ job }: JobView, paths: string[]): string {
+  const lines = paths.slice(0, SHOWN_PATHS).map((path) => `- ${escapeLine(path)}`);
+  const more = `and ${paths.length - SHOWN_PATHS} more. For all: werkbank show ${job.id} --tenant ${job.tenant} --json`;
+  return [...lines, ...(paths.length > SHOWN_PATHS ? [more] : [])].join("\n");
 }
 
 interface Standing {
   /** The job as it was last read. */
   view: JobView;
-  /**
-   * One for each finding. Absent if the job has not ended, if the service has no alerts, or if they could not be read.
-   */
+  /** One for each finding. Absent if the job has not ended, or if they could not be read. */
   alerts?: JobAlert[];
-  /** True if the service has alerts, but the findings' standing could not be read. */
+  /** True if the findings' standing could not be read. */
   isInDoubt?: boolean;
 }
 
@@ -73,7 +80,6 @@ export async function readStanding(context: Context, client: Client, ended: JobV
   const options = need.isNeeded ? {} : { retrySecs: 0 };
   let view = ended;
   try {
-    if (!(await hasAlerts(client, options))) return { view };
     view = await waitWhilePending(context, client, view, need);
     const query = { tenant: view.job.tenant, id: view.job.id, limit: 1000 };
     const alerts = need.count > 0 ? await collect(client.iterate("listJobAlerts", query, options)) : [];

@@ -4,7 +4,6 @@ import type { JsonObject } from "../shared/contract/fields.ts";
 import { type JobView, limits } from "../shared/contract/index.ts";
 import type { SubmitOutcome } from "../shared/contract/submission.ts";
 import type { JsonFlag } from "./arguments.ts";
-import { withNewerRoute } from "./connection.ts";
 import { type Context, EXIT, explain, hasCode } from "./context.ts";
 import type { JobFile } from "./job-files.ts";
 import { ifFound } from "./lookup.ts";
@@ -22,7 +21,10 @@ export interface Entry extends JobRef, JsonObject {
   flow?: JobView["flow"];
 }
 
-type Flags = JsonFlag & WaitFlag;
+interface Flags extends JsonFlag, WaitFlag {
+  /** The files whose ids are known not to have been in use. */
+  unused?: Set<string>;
+}
 
 /** How many jobs of the maximum size always fit in one request. */
 const BATCH_JOBS = limits.bodyBytes / limits.jobBytes - 1;
@@ -52,8 +54,9 @@ async function submitBatch(context: Context, client: Client, jobFiles: JobFile[]
   return jobFiles.map(({ file, jobs }, index) => {
     const [{ job }, item] = [jobs[0], items[index]];
     if (!item) throw new Error(`The service gave no answer for ${file}.`);
-    // If the client generated the id, a duplicate can only be from this same call, retried after a lost reply.
-    const outcome = item.outcome === "duplicate" && !job.id ? "created" : item.outcome;
+    // If the id is new, a duplicate can only be from this same call, retried after a lost reply.
+    const isNew = !job.id || flags.unused?.has(file);
+    const outcome = item.outcome === "duplicate" && isNew ? "created" : item.outcome;
     const entry = { file, tenant: job.tenant, id: item.id, outcome };
     if (outcome === "conflict")
       refuse(context, file, `a different job already has the id ${item.id}. Change or remove the id.`);
@@ -72,7 +75,7 @@ async function submitFlow(
   const isRepeat = flow?.id && (await ifFound(client.getFlow({ tenant, id: flow.id })));
   const outcome = isRepeat ? "duplicate" : "created";
   try {
-    const { id, steps } = await withNewerRoute(client, "flows", client.submitFlow({ ...flow, steps: jobs }));
+    const { id, steps } = await client.submitFlow({ ...flow, steps: jobs });
     if (steps.length !== jobs.length)
       throw new Error(`The service has ${steps.length} of the ${jobs.length} steps of ${id}.`);
     announce(context, { file, tenant, id, outcome }, "To run it again, change or remove its ids.", flags);

@@ -19,7 +19,7 @@ import {
   timeOrDuration,
   wholeNumber,
 } from "../arguments.ts";
-import { chooseTenant, collect, connect, requireAlerts, type TenantFlags, tenantOption } from "../connection.ts";
+import { chooseTenant, collect, connect, type TenantFlags, tenantOption } from "../connection.ts";
 import type { Context } from "../context.ts";
 import { printAlert, printAlerts, printTargets } from "../output/alerts.ts";
 import { type FormatFlag, formatOption } from "../output/export.ts";
@@ -96,7 +96,6 @@ export function addAlerts(program: Command, context: Context): void {
 
 async function connectToAlerts(context: Context, flags: TenantFlags): Promise<{ client: Client; tenant: string }> {
   const client = await connect(context);
-  await requireAlerts(client, "This command");
   return { client, tenant: await chooseTenant(context, client, flags) };
 }
 

@@ -8,7 +8,7 @@ import { checkedBy, choiceOption, jobIdArgument, jsonOption, wholeNumber } from 
 import { chooseTenant, connect, type TenantFlags, tenantOption } from "../connection.ts";
 import type { Context } from "../context.ts";
 import { UsageError } from "../context.ts";
-import { readFindings, readStanding, warnIfUnscanned } from "../job-findings.ts";
+import { readFindings, readStanding, summarize, warnIfIncomplete } from "../job-findings.ts";
 import { type FormatFlag, formatOption } from "../output/export.ts";
 import { type FindingRow, findingRow, printFindings, sbomRow, summaryOf, worstFirst } from "../output/findings.ts";
 import type { Output } from "../output/output.ts";
@@ -45,7 +45,7 @@ async function findings(context: Context, id: string | undefined, flags: Flags):
   if (!id && format) throw new UsageError(`--format needs a job's id. For a whole tenant, use "werkbank alerts".`);
   const client = await connect(context);
   const tenant = await chooseTenant(context, client, flags);
-  const view = id ? await readJob(context, client, { tenant, id }) : undefined;
+  const view = id ? await readJob(context, client, { tenant, id }, kind) : undefined;
   if (view && !json && !kind && !attempt) return printWithStanding(context, client, view, format);
 
   const read = (kind: ItemKind): AsyncIterable<Item> =>
@@ -59,10 +59,10 @@ async function findings(context: Context, id: string | undefined, flags: Flags):
   else await printAll(context, lists, !id);
 }
 
-async function readJob({ err }: Context, client: Client, ref: JobRef): Promise<JobView> {
+async function readJob({ err }: Context, client: Client, ref: JobRef, kind?: ItemKind): Promise<JobView> {
   const view = await client.getJob(ref);
-  const { status } = view;
-  if (status !== "succeeded") err.note(`The job's status is ${status}, so this may not be all there is to find.`);
+  // A job that only lists components is not meant to scan.
+  if (kind !== "sbom" || view.status !== "succeeded") warnIfIncomplete(err, view);
   return view;
 }
 
@@ -78,8 +78,7 @@ async function printWithStanding(
   const standing = rows.map((row, index) => ({ ...row, standing: alerts?.[index]?.standing }));
   if (format) out.raw(exportFindings([{ view, ...lists, alerts }], format));
   else printFindings(out, worstFirst(standing));
-  err.line(summaryOf(standing));
-  warnIfUnscanned(err, view, rows.length);
+  summarize(err, view, standing);
 }
 
 /** Writes one JSON document an item at a time, since a result can be larger than JavaScript's longest string. */

@@ -1,21 +1,26 @@
 import type { Command } from "commander";
 import type { Client } from "../../shared/client/index.ts";
+import type { JobView } from "../../shared/contract/index.ts";
 import { severities } from "../../shared/contract/severity.ts";
 import { exportFindings } from "../../shared/formats/write/export.ts";
 import type { JobFindings } from "../../shared/formats/write/listing.ts";
-import { choiceOption, jsonOption } from "../arguments.ts";
-import { connect, connectPatiently, impliedTenant, requireAlerts } from "../connection.ts";
+import { choiceOption, jsonOption, repeated } from "../arguments.ts";
+import { connect, connectPatiently, impliedTenant } from "../connection.ts";
 import type { Context } from "../context.ts";
 import { EXIT, explain, UsageError } from "../context.ts";
 import { type InputFlag, inputOption, uploadInputs } from "../files/inputs.ts";
 import { type GateFlags, judge, type Verdict } from "../gate.ts";
+import { checkGlob, checkScans, refuseEndedRuns, skipMatcher } from "../gate-evidence.ts";
 import { type JobFile, missedWindow, readJobFiles, type SetFlag, setOption } from "../job-files.ts";
 import { formatOption } from "../output/export.ts";
 import { styled } from "../output/text.ts";
 import { type Entry, submitAll, type WaitFlag } from "../submission.ts";
 import { waitForJob } from "../wait.ts";
 
-interface Flags extends GateFlags, SetFlag, InputFlag, WaitFlag {}
+interface Flags extends GateFlags, SetFlag, InputFlag, WaitFlag {
+  allowSkipped?: string[];
+  reuse?: boolean;
+}
 
 const HELP = `
 Nothing is submitted unless every file is valid.
@@ -24,11 +29,13 @@ Ctrl-C ends the wait, not the job.
 A finding whose alert is dismissed never trips --fail-on.
 
 Exit codes:
-  0 succeeded   1 a job or a call failed   2 bad usage or a bad file
+  0 succeeded
+  1 a job or a call failed; with --fail-on, also no scan, or skipped files
+  2 bad usage or a bad file; with --fail-on, also the id of a run that has ended
   3 a finding at or above --fail-on, or one whose severity is unknown
 
 Examples:
-  werkbank submit scan.toml --fail-on high
+  werkbank submit scan.toml --fail-on high --allow-skipped 'vendor/**'
   werkbank submit scan.toml --fail-on high --only-new --format sarif > scan.sarif`;
 
 export function addSubmit(program: Command, context: Context): void {
@@ -45,6 +52,12 @@ export function addSubmit(program: Command, context: Context): void {
       }),
     )
     .option("--only-new", "with --fail-on: submit as a trial, and let known findings pass")
+    .option(
+      "--allow-skipped <glob>",
+      "with --fail-on: the scanner may skip these files (repeatable)",
+      repeated(checkGlob),
+    )
+    .option("--reuse", "with --fail-on: if the job's id has already run, judge that run")
     .addOption(formatOption("wait, and print the findings in this format").implies({ wait: true }))
     .addOption(jsonOption("print a JSON list, with an entry for each job or step"))
     .addHelpText("after", HELP)
@@ -55,18 +68,21 @@ async function submit(context: Context, files: string[], flags: Flags): Promise<
   if (flags.onlyNew && !flags.failOn) {
     throw new UsageError("--only-new needs --fail-on. To stop at any new finding, add --fail-on info.");
   }
+  if ((flags.allowSkipped || flags.reuse) && !flags.failOn) {
+    throw new UsageError(`${flags.reuse ? "--reuse" : "--allow-skipped"} needs --fail-on.`);
+  }
   // --only-new submits a trial. An ordinary job would open alerts for its findings, and a second run would then pass
   // them as known.
   const settings = [...(flags.set ?? []), ...(flags.onlyNew ? ["options.trial=true"] : [])];
   const read = await readJobFiles(context, files, settings, flags.input, () => impliedTenant(context));
   for (const jobFile of read) checkCanRunNow(context, jobFile);
   const client = await connect(context);
-  if (flags.onlyNew) await requireAlerts(client, "--only-new");
+  const unused = flags.failOn && !flags.reuse ? await refuseEndedRuns(client, read) : undefined;
   const jobFiles = await uploadInputs(context, client, read);
   const entries: Entry[] = [];
   try {
-    for await (const some of submitAll(context, client, jobFiles, flags)) entries.push(...some);
-    if (flags.wait) await waitForAll(context, entries, flags);
+    for await (const some of submitAll(context, client, jobFiles, { ...flags, unused })) entries.push(...some);
+    if (flags.wait) await waitForAll(context, entries, { ...flags, allowsSkipped: skipMatcher(flags.allowSkipped) });
   } finally {
     // Whatever failed, these jobs exist, and the caller needs their ids.
     if (flags.json && entries.length > 0) context.out.json(entries);
@@ -89,17 +105,35 @@ function checkCanRunNow(context: Context, jobFile: JobFile): void {
 async function waitForAll(context: Context, entries: Entry[], flags: Flags): Promise<void> {
   const client = await connectPatiently(context);
   const jobs: JobFindings[] = [];
-  for (const entry of entries.filter(({ outcome }) => outcome !== "conflict")) {
-    if (entries.length > 1) context.err.line(styled("bold", entry.file), entry.flow ? `, step ${entry.flow.step}` : "");
-    const verdict = await waitForOne(context, client, entry, flags);
-    if (verdict && flags.format) jobs.push(verdict.job);
-    const exitCode = verdict?.exitCode ?? EXIT.failed;
+  const note = (exitCode: number): void => {
     // A failure outranks a finding: a pipeline that tolerates exit 3 must still stop for a scan that did not run.
     if (context.exitCode !== EXIT.failed) context.exitCode = exitCode || context.exitCode;
+  };
+  for (const run of runsOf(entries)) {
+    const views: JobView[] = [];
+    for (const entry of run) {
+      if (entries.length > 1)
+        context.err.line(styled("bold", entry.file), entry.flow ? `, step ${entry.flow.step}` : "");
+      const verdict = await waitForOne(context, client, entry, flags);
+      if (verdict) views.push(verdict.job.view);
+      if (verdict && flags.format) jobs.push(verdict.job);
+      note(verdict?.exitCode ?? EXIT.failed);
+    }
+    if (views.length === run.length && !checkScans(context.err, views, flags)) note(EXIT.failed);
   }
   if (!flags.format) return;
   if (jobs.length < entries.length) throw new Error("Nothing is exported: a job that is left out would look clean.");
   context.out.raw(exportFindings(jobs, flags.format, flags));
+}
+
+/** Each job alone, and the steps of each flow together. */
+function runsOf(entries: Entry[]): Entry[][] {
+  const runs: Entry[][] = [];
+  for (const entry of entries.filter(({ outcome }) => outcome !== "conflict")) {
+    if (entry.flow && entry.flow.step > 1) runs.at(-1)?.push(entry);
+    else runs.push([entry]);
+  }
+  return runs;
 }
 
 /** Undefined if the job's result could not be read. */

@@ -1,6 +1,6 @@
 import { parse } from "csv-parse/sync";
 import { expect, test } from "vitest";
-import { asFirstRelease, type Desk, HOSTILE, RAW_CONTROL, sharedService } from "./harness.ts";
+import { type Desk, HOSTILE, RAW_CONTROL, sharedService } from "./harness.ts";
 
 const newDesk = sharedService();
 
@@ -125,17 +125,4 @@ test("a scanner's text cannot steer the terminal or forge a line, in any form of
     expect(stdout.replaceAll("\r\n", "\n") + stderr, argv.join(" ")).not.toMatch(RAW_CONTROL);
     expect(stdout + stderr, argv.join(" ")).not.toMatch(/^forged/m);
   }
-});
-
-test("on a service without alerts, these commands say so, and a token must name its tenant", async () => {
-  const desk = newDesk();
-  const { id } = await desk.scanned({ findings: [HASH] });
-  const reader = await tokenFor(desk, "reader");
-  await asFirstRelease(desk);
-
-  for (const argv of [["alerts"], ["alerts", "show", "a"], ["targets"]]) {
-    expect(await desk.werkbank(argv)).toMatchObject({ code: 1, stderr: expect.stringContaining("this one has none") });
-  }
-  expect(await desk.werkbank(["jobs"], reader)).toMatchObject({ code: 2, stderr: expect.stringContaining("--tenant") });
-  expect((await desk.werkbank(["findings", id, "--format", "sarif"])).json().runs[0].results).toHaveLength(1);
 });

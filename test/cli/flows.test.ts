@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { expect, test } from "vitest";
 import type { WorkResult } from "../../shared/client/index.ts";
-import { asFirstRelease, type Desk, fileWith, sharedService, werkbank } from "./harness.ts";
+import { type Desk, fileWith, sharedService, werkbank } from "./harness.ts";
 
 const newDesk = sharedService();
 
@@ -37,8 +37,8 @@ test("the gate and an export cover a finding in any step", async () => {
   const desk = newDesk();
   const file = await ranFlow(desk, [CLEAN, FOUND, CLEAN]);
 
-  expect((await desk.werkbank(["submit", file, "--fail-on", "critical"])).code).toBe(0);
-  const { code, stdout } = await desk.werkbank(["submit", file, "--fail-on", "high", "--format", "csv"]);
+  expect((await desk.werkbank(["submit", file, "--reuse", "--fail-on", "critical"])).code).toBe(0);
+  const { code, stdout } = await desk.werkbank(["submit", file, "--reuse", "--fail-on", "high", "--format", "csv"]);
   expect(code).toBe(3);
   expect(stdout).toContain("Open Modbus");
 });
@@ -47,7 +47,7 @@ test("a failed and a skipped step fail the wait and show in the export, though t
   const desk = newDesk();
   const file = await ranFlow(desk, [{ status: "failed", error: "No link" }, CLEAN]);
 
-  const waited = await desk.werkbank(["submit", file, "--fail-on", "high"]);
+  const waited = await desk.werkbank(["submit", file, "--reuse", "--fail-on", "high"]);
   expect(waited.code).toBe(1);
   expect(waited.stdout).toMatch(/failed: No link\n.* cancelled: it was skipped.*\n.* succeeded\n/);
   const exported = await desk.werkbank(["submit", file, "--format", "junit"]);
@@ -58,7 +58,7 @@ test("--only-new makes every step a trial", async () => {
   const desk = newDesk();
   const file = await ranFlow(desk, [CLEAN, FOUND, CLEAN], "--set", "trial=true");
 
-  const { code, json } = await desk.werkbank(["submit", file, "--fail-on", "high", "--only-new", "--json"]);
+  const { code, json } = await desk.werkbank(["submit", file, "--reuse", "--fail-on", "high", "--only-new", "--json"]);
 
   expect(code).toBe(3);
   expect(json()).toMatchObject(Array.from({ length: 3 }, () => ({ outcome: "duplicate", options: { trial: true } })));
@@ -74,12 +74,6 @@ test("nothing is submitted if one file's window has passed, or could never fit i
   expect((await werkbank(["validate", narrow])).stderr).toContain("at least 180s after run_at");
   for (const file of [late, narrow]) expect((await desk.werkbank(["submit", first, file])).code).toBe(2);
   await expect(desk.admin.listJobs({ tenant: desk.tenant })).rejects.toMatchObject({ code: "not_found" });
-});
-
-test("a service without flows is named as the cause", async () => {
-  const desk = newDesk();
-  await asFirstRelease(desk);
-  expect((await desk.werkbank(["submit", flowFile(desk)])).stderr).toContain("This service does not support flows.");
 });
 
 test("the examples of a window and of a nightly flow are valid", async () => {

@@ -3,7 +3,7 @@ import { MongoClient } from "mongodb";
 import { expect, inject, onTestFinished, test } from "vitest";
 import { problem } from "../../shared/contract/problem.ts";
 import { testClock } from "../support/clock.ts";
-import { answer, asFirstRelease, type Desk, ownService, sharedService, until } from "./harness.ts";
+import { answer, type Desk, ownService, sharedService, until } from "./harness.ts";
 
 const newDesk = sharedService();
 
@@ -37,8 +37,8 @@ test.each([
 ])("the gate judges %s, without and with --only-new", async (_name, findings, plain, onlyNew) => {
   const desk = await triaged();
   const { file } = await desk.scanned({ findings }, {}, { trial: true });
-  expect((await desk.werkbank(["submit", file, "--fail-on", "high"])).code).toBe(plain);
-  expect((await desk.werkbank(["submit", file, "--fail-on", "high", "--only-new"])).code).toBe(onlyNew);
+  expect((await desk.werkbank(["submit", file, "--reuse", "--fail-on", "high"])).code).toBe(plain);
+  expect((await desk.werkbank(["submit", file, "--reuse", "--fail-on", "high", "--only-new"])).code).toBe(onlyNew);
 });
 
 test("--only-new submits a trial whatever else is set, so a second run trips as well", async () => {
@@ -74,19 +74,6 @@ test("--json has the standing of each finding, and findings ID shows it too", as
   expect((await desk.werkbank(["findings", id])).stdout).toMatch(/dismissed .*Waived\n.*new .*Fresh\n$/);
 });
 
-test.each([
-  ["an empty list of scanners", { scanners: [] }, {}, true],
-  ["no scanner and no finding", {}, {}, true],
-  ["a scanner that found nothing", { scanners: ["lint"] }, {}, false],
-  ["a job that names its scanner", {}, { scanners: ["lint"] }, false],
-  ["a finding", { findings: [{ severity: "low" }] }, {}, false],
-])("after %s, the gate passes, and warns if nothing shows a scan", async (_name, result, options, warns) => {
-  const desk = newDesk();
-  const { file } = await desk.scanned(result, {}, options);
-  const { code, stderr } = await desk.werkbank(["submit", file, "--fail-on", "high"]);
-  expect([code, stderr.includes("warning: Nothing shows that a scan ran")]).toEqual([0, warns]);
-});
-
 const page = (...items: object[]) => answer(200, { items, next_cursor: null });
 
 test.each([
@@ -98,7 +85,7 @@ test.each([
   const desk = await triaged();
   const { file } = await desk.scanned({ findings: [known, waived] }, {}, { trial: true });
   (await desk.proxy()).next("listJobAlerts", fault);
-  expect((await desk.werkbank(["submit", file, "--fail-on", "high", "--only-new"])).code).toBe(code);
+  expect((await desk.werkbank(["submit", file, "--reuse", "--fail-on", "high", "--only-new"])).code).toBe(code);
 });
 
 /** A job whose alerts the database refuses to write, until `mend` is called. */
@@ -112,7 +99,7 @@ async function stuckJob(findings: object[]) {
   await validate({ never: true });
   const { file } = await desk.scanned({ findings });
   const clock = testClock();
-  const command = desk.start(["submit", file, "--fail-on", "high"], { clock });
+  const command = desk.start(["submit", file, "--reuse", "--fail-on", "high"], { clock });
   await until(() => /Waiting: .*"alerts" has failed 1 time.*The database refused a command/.test(command.stderr));
   return { command, clock, mend: () => validate({}).then(desk.service.sweep) };
 }
@@ -136,39 +123,26 @@ test("findings that pass whatever their standing do not wait that long", async (
   expect(await command.exited).toBe(0);
 });
 
-test("without alerts in the service, --fail-on goes by severity alone, and does not wait for pending findings", async () => {
-  const desk = await triaged();
-  const { id, file } = await desk.scanned({ findings: [waived] });
-  const view = await desk.admin.getJob({ tenant: desk.tenant, id });
-  const proxy = await asFirstRelease(desk);
-  proxy.next("getJob", answer(200, { ...view, alerts: undefined, findings_pending: true }));
-
-  const { code, stdout, stderr } = await desk.werkbank(["submit", file, "--fail-on", "high"]);
-
-  expect(code).toBe(3);
-  expect(stdout + stderr).not.toMatch(/STANDING|warning|Waiting/);
-  expect((await desk.werkbank(["submit", file, "--fail-on", "critical"])).code).toBe(0);
-});
-
-test("without alerts in the service, --only-new says so and submits nothing", async () => {
-  const desk = newDesk();
-  const proxy = await asFirstRelease(desk);
-  const { code, stderr } = await desk.werkbank(["submit", desk.jobFile(), "--fail-on", "high", "--only-new"]);
-  expect([code, stderr]).toEqual([1, expect.stringContaining("--only-new needs a service with alerts")]);
-  expect(proxy.callsTo("submitBatch")).toEqual([]);
-});
-
 test("--format puts one export of all jobs alone on stdout, and keeps the verdict", async () => {
   const desk = await triaged();
   const first = await desk.scanned({ findings: [waived, fresh], logs: "scanning\n" });
   const second = await desk.scanned({ scanners: ["zap"] }, { target_id: "shop" });
 
-  const gated = await desk.werkbank(["submit", first.file, second.file, "--fail-on", "high", "--format", "sarif"]);
+  const gated = await desk.werkbank([
+    "submit",
+    first.file,
+    second.file,
+    "--reuse",
+    "--fail-on",
+    "high",
+    "--format",
+    "sarif",
+  ]);
 
   expect(gated.code).toBe(3);
   expect(gated.json().runs).toMatchObject([
-    { tool: { driver: { name: "zap" } }, results: [] },
     { results: [{ suppressions: [{}] }, { properties: { standing: "new" } }] },
+    { tool: { driver: { name: "zap" } }, results: [] },
   ]);
   expect(gated.stderr).toMatch(/scanning\n[^]*app.py +Fresh/);
 });

@@ -24,6 +24,7 @@ test.each([
   [["timeout_secs=5", "job.timeout_secs=90"], { job: { timeout_secs: 90 } }],
   [["options.priority=-3", "retry_failed=yes"], { options: { priority: -3, retry_failed: true } }],
   [["run_at=2020-03-01T23:00:00+01:00"], { options: { run_at: "2020-03-01T22:00:00.000Z" } }],
+  [["scope=1024", "rescan_within_secs=86400"], { options: { scope: "1024", rescan_within_secs: 86_400 } }],
   [["runtime.cpus=2"], { job: { runtime: { image: "zap", cpus: "2" } } }],
   [["collect.dast.max_crawl_depth=3"], { job: { collect: { dast: { max_crawl_depth: 3 } } } }],
   [["labels=site=2"], { job: { labels: ["site=2"] } }],

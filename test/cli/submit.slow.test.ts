@@ -7,7 +7,7 @@ const newDesk = sharedService();
 /** A file whose job has already ended with this result, so that a wait for it takes no time. */
 async function endedJob(desk: Desk, result = {}, id = "scan") {
   await desk.submit({ id });
-  await (await desk.lease()).complete(result);
+  await (await desk.lease()).complete({ scanners: ["lint"], ...result });
   await desk.sweepWhilePending(id);
   return desk.jobFile({ id });
 }
@@ -57,7 +57,7 @@ test("--wait tells why the job waits, follows its log through a bad link, and pr
 
   expect(await command.exited).toBe(0);
   expect(command.stderr).toMatch(
-    /Attempt 1 on bench-1\n.*trying again\)\nfirst\nlast\n(Waiting: .*\n)?Alerts: 2 opened, 0 fixed\n$/,
+    /Attempt 1 on bench-1\n.*trying again\)\nfirst\nlast\n(Waiting: .*\n)?Alerts: 2 opened \(1 high, 1 low\), 0 fixed\n$/,
   );
   expect(command.stdout.split("\n")).toEqual([
     "scan succeeded",
@@ -80,14 +80,14 @@ test.each([
   ["a finding on the second page", { findings: [...many("low"), { severity: "high" }] }, 3],
   ["an unknown severity", { findings: [{ severity: "constructor" }] }, 3],
   ["no severity", { findings: [{ title: "?" }] }, 3],
-  ["an SBOM", { sbom: [{ name: "zlib" }] }, 0],
+  ["an SBOM beside a scan", { sbom: [{ name: "zlib" }] }, 0],
   ["a failed job", { status: "failed" }, 1],
   ["a failed job with a finding", { status: "failed", findings: [{ severity: "high" }] }, 1],
   ["a cancelled job", { status: "cancelled" }, 1],
 ])("--fail-on HIGH judges %s", async (_name, result, code) => {
   const desk = newDesk("gate");
   const file = await endedJob(desk, result, crypto.randomUUID());
-  expect((await desk.werkbank(["submit", file, "--fail-on", "HIGH"])).code).toBe(code);
+  expect((await desk.werkbank(["submit", file, "--reuse", "--fail-on", "HIGH"])).code).toBe(code);
 });
 
 test("of several jobs, a failure outranks a finding, and a finding a clean one", async () => {
@@ -95,10 +95,12 @@ test("of several jobs, a failure outranks a finding, and a finding a clean one",
   const failed = await endedJob(desk, { status: "failed" }, "failed");
   const found = await endedJob(desk, { findings: [{ severity: "high" }] }, "found");
   const clean = await endedJob(desk, {}, "clean");
-  expect((await desk.werkbank(["submit", "--fail-on", "low", found, clean])).code).toBe(3);
-  expect((await desk.werkbank(["submit", "--fail-on", "low", found, failed, clean])).code).toBe(1);
-  expect((await desk.werkbank(["submit", "--fail-on", "low", failed, found])).code).toBe(1);
-  expect((await desk.werkbank(["submit", "--fail-on", "low", found], { stdoutError: "EPIPE" })).code).toBe(3);
+  expect((await desk.werkbank(["submit", "--reuse", "--fail-on", "low", found, clean])).code).toBe(3);
+  expect((await desk.werkbank(["submit", "--reuse", "--fail-on", "low", found, failed, clean])).code).toBe(1);
+  expect((await desk.werkbank(["submit", "--reuse", "--fail-on", "low", failed, found])).code).toBe(1);
+  expect((await desk.werkbank(["submit", "--reuse", "--fail-on", "low", found], { stdoutError: "EPIPE" })).code).toBe(
+    3,
+  );
 });
 
 test.each([
@@ -109,7 +111,7 @@ test.each([
   const file = await endedJob(desk, { findings: [{ severity: "high" }] });
   (await desk.proxy()).next("listJobFindings", fault);
 
-  const { code, stderr, json } = await desk.werkbank(["submit", file, "--fail-on", "high", "--json"]);
+  const { code, stderr, json } = await desk.werkbank(["submit", file, "--reuse", "--fail-on", "high", "--json"]);
 
   expect(code).toBe(1);
   expect(stderr).toContain("could not be read");
