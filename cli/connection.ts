@@ -2,12 +2,10 @@
 
 import { Option } from "commander";
 import { findLocalService } from "../infra/local/discovery.ts";
-import type { CallOptions } from "../shared/client/http/calls.ts";
 import { type Client, type ClientOptions, createClient } from "../shared/client/http/client.ts";
 import { messageOf } from "../shared/client/http/error.ts";
 import { type ProxyEnv, ProxySettingError } from "../shared/client/http/proxy.ts";
 import { ALL_TENANTS, tenantList, tenantName } from "../shared/contract/fields.ts";
-import type { RouteOutput } from "../shared/contract/routes.ts";
 import { checkedBy, type JsonFlag, repeated } from "./arguments.ts";
 import type { Context } from "./context.ts";
 import { hasCode, UsageError } from "./context.ts";
@@ -62,28 +60,6 @@ export async function connectPatiently({ io, err }: Context): Promise<Client> {
   });
 }
 
-/** The token's role and tenants. Undefined from the first release, which has neither this route nor alerts. */
-async function callerOf(client: Client, options?: CallOptions): Promise<RouteOutput<"me"> | undefined> {
-  try {
-    return await client.me({}, options);
-  } catch (error) {
-    if (hasCode(error, "not_found")) return undefined;
-    throw error;
-  }
-}
-
-export async function hasAlerts(client: Client, options?: CallOptions): Promise<boolean> {
-  return (await callerOf(client, options)) !== undefined;
-}
-
-/** `feature` is what the user typed, such as "--only-new". */
-export async function requireAlerts(client: Client, feature: string): Promise<void> {
-  if (await hasAlerts(client)) return;
-  throw new Error(
-    `${feature} needs a service with alerts, and this one has none. Upgrade it, or check the path in WERKBANK_URL.`,
-  );
-}
-
 /**
  * The first release answers a newer route with a plain 404. This turns that into a message about `feature`, such as
  * "flows".
@@ -92,7 +68,7 @@ export async function withNewerRoute<Answer>(client: Client, feature: string, ca
   try {
     return await call;
   } catch (error) {
-    if (!hasCode(error, "not_found") || (await callerOf(client))) throw error;
+    if (!hasCode(error, "not_found") || (await client.me())) throw error;
     throw new Error(`This service does not support ${feature}. Upgrade it, or check the path in WERKBANK_URL.`);
   }
 }
@@ -129,8 +105,8 @@ export async function chooseTenant(context: Context, client: Client, flags: Tena
 
 /** The tenants of the token, or all that there are if it is not limited to some. */
 export async function tenantsOfToken(client: Client): Promise<string[]> {
-  const caller = await callerOf(client);
-  return caller && !caller.tenants.includes(ALL_TENANTS) ? caller.tenants : tenantsInUse(client);
+  const { tenants } = await client.me();
+  return tenants.includes(ALL_TENANTS) ? tenantsInUse(client) : tenants;
 }
 
 async function tenantsInUse(client: Client): Promise<string[]> {
@@ -189,7 +165,7 @@ export async function servedTenants(context: Context, client: Client, flags: Ten
 
 /** The tenant of a token that was issued for just one. */
 async function issuedTenant(client: Client): Promise<string | undefined> {
-  const { tenants = [] } = (await callerOf(client)) ?? {};
+  const { tenants } = await client.me();
   return tenants.length === 1 && tenants[0] !== ALL_TENANTS ? tenants[0] : undefined;
 }
 

@@ -20,7 +20,7 @@ import { printTable } from "../output/table.ts";
 import { ago, state, styled, type Text } from "../output/text.ts";
 
 /** A runner in one tenant's list, or in the fleet's list with the activity from its tenants' lists added. */
-interface Row extends Partial<FleetRunnerView>, Pick<RunnerView, "recent"> {
+interface Row extends Partial<FleetRunnerView>, Partial<Pick<RunnerView, "recent">> {
   runner_id: string;
   labels: string[];
   holding?: { tenant?: string; job_id: string }[];
@@ -74,15 +74,14 @@ async function unless<Answer>(code: WerkbankError["code"], call: Promise<Answer>
   }
 }
 
-/** Undefined if the service is too old to list it. */
-async function listedFleet(client: Client): Promise<FleetRunnerView[] | undefined> {
-  const fleet = await unless("not_found", collect(client.iterate("listFleet", { limit: limits.pageItems })));
-  return fleet?.filter(({ tenants, paused }) => paused || tenants.join() !== DOCTOR_TENANT);
+async function listedFleet(client: Client): Promise<FleetRunnerView[]> {
+  const fleet = await collect(client.iterate("listFleet", { limit: limits.pageItems }));
+  return fleet.filter(({ tenants, paused }) => paused || tenants.join() !== DOCTOR_TENANT);
 }
 
 /**
- * Adds up the tenants' lists, since only those show what a runner is doing. They also replace the fleet's list where
- * that cannot be read.
+ * Adds up the tenants' lists, since only those show what a runner is doing. They also replace the fleet's list for a
+ * token that may not read it.
  */
 async function wholeFleet(client: Client): Promise<Row[]> {
   const inUse = await tenantsOfToken(client);
@@ -124,8 +123,7 @@ function withWork(row: Row, { holding, recent }: RunnerView, tenant: string): Ro
 /** Past this, the service no longer counts a runner as available. */
 const SILENT_MS = 300_000;
 
-function stateOf({ paused, stopped_at, last_seen_at, holding }: Row): Text | undefined {
-  if (paused === undefined) return undefined;
+function stateOf({ paused, stopped_at, last_seen_at, holding }: Row): Text {
   if (paused) return styled("yellow", stopped_at ? "paused, stopped" : "paused");
   if (stopped_at) return state("stopped");
   if (Date.now() - Date.parse(last_seen_at ?? "") > SILENT_MS) return styled("red", "silent");
@@ -154,7 +152,7 @@ const COLUMNS: Record<string, (row: Row) => Text | undefined> = {
   LABELS: ({ labels }) => labels.join(", "),
 };
 
-/** A column that would be empty is left out, as are those that an older service cannot fill. */
+/** A column that would be empty is left out. */
 function printRunners(out: Output, rows: Row[]): void {
   const columns = Object.entries(COLUMNS).filter(([, cellOf]) => rows.some(cellOf));
   const headings = columns.map(([heading]) => heading);
@@ -177,7 +175,6 @@ async function steer(
 ): Promise<void> {
   const client = await connect(context);
   const fleet = await listedFleet(client);
-  if (!fleet) throw new Error(`This service is too old to ${action} a runner. Deploy a newer release.`);
   const reply = await (action === "pause"
     ? client.pauseRunner({ runner_id, note: flags.note })
     : client.resumeRunner({ runner_id }));

@@ -6,7 +6,7 @@ import type { Stats, TenantView } from "../../shared/contract/index.ts";
 import { type JobView, limits } from "../../shared/contract/index.ts";
 import { findingKinds, itemKinds } from "../../shared/contract/result.ts";
 import { checkedBy, type JsonFlag, jsonOption, refuseUnknownCommand } from "../arguments.ts";
-import { collect, connect, connectPatiently, hasAlerts, NO_TENANT_YET } from "../connection.ts";
+import { collect, connect, connectPatiently, NO_TENANT_YET } from "../connection.ts";
 import type { Context } from "../context.ts";
 import { UsageError } from "../context.ts";
 import { printTable } from "../output/table.ts";
@@ -120,12 +120,9 @@ async function* exportTenant(client: Client, tenant: string): AsyncGenerator<Jso
       yield { record: "stored_finding", kind, item };
     }
   }
-  if (await hasAlerts(client)) {
-    const all = { tenant, limit: limits.pageItems };
-    for await (const alert of client.iterate("listAlerts", { ...all, state: "all" }))
-      yield { record: "alert", ...alert };
-    for await (const schedule of client.iterate("listSchedules", all)) yield { record: "schedule", ...schedule };
-  }
+  const all = { tenant, limit: limits.pageItems };
+  for await (const alert of client.iterate("listAlerts", { ...all, state: "all" })) yield { record: "alert", ...alert };
+  for await (const schedule of client.iterate("listSchedules", all)) yield { record: "schedule", ...schedule };
   for await (const runner of client.iterate("listRunners", { tenant, limit: limits.pageItems }))
     yield { record: "runner", ...runner };
   // An export that was cut short lacks this last line.

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Client } from "../../shared/client/index.ts";
 import { type JobView, type Lease, succeededResult } from "../../shared/contract/index.ts";
 import { newJobId } from "../../shared/contract/job.ts";
-import { hasAlerts, DOCTOR_TENANT as tenant } from "../connection.ts";
+import { DOCTOR_TENANT as tenant } from "../connection.ts";
 import { hasCode } from "../context.ts";
 
 /** If the doctor is killed, its token and its job end by themselves after this long. */
@@ -84,7 +84,7 @@ export async function checkFinding(admin: Client, view: JobView): Promise<void> 
     const why = view.follow_ups?.find(({ error }) => error)?.error ?? "Check the runner function's log.";
     throw new Error(`The job succeeded, but its finding was not stored. ${why}`);
   }
-  if (await hasAlerts(admin)) await dismissAlert(admin);
+  await dismissAlert(admin);
 }
 
 /** Every run reports the same finding, so there is one alert, and later runs leave it dismissed. */

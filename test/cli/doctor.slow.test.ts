@@ -6,7 +6,7 @@ import { gatewayProblems } from "../../shared/lambda/gateway-problems.ts";
 import { testClock } from "../support/clock.ts";
 import { doorbellAt, startRelay } from "../support/doorbell-relay.ts";
 import { startForwardProxy } from "../support/forward-proxy.ts";
-import { answer, asFirstRelease, type Desk, ownService, sharedService, until } from "./harness.ts";
+import { answer, type Desk, ownService, sharedService, until } from "./harness.ts";
 
 let aheadMs = 0;
 const newDesk = sharedService({ clock: () => new Date(Date.now() + aheadMs) });
@@ -44,12 +44,6 @@ test("however often it runs, it leaves one alert, which is not open", async () =
   for (const _ of ["once", "again"]) expect(await faultsOf(desk)).not.toContain("job:");
   const { items } = await desk.admin.listAlerts({ tenant, state: "all" });
   expect(items).toMatchObject([{ state: "dismissed", occurrences: 1 }]);
-});
-
-test("its job passes on a service without alerts or a doorbell", async () => {
-  const desk = newDesk();
-  await asFirstRelease(desk);
-  expect((await desk.werkbank(["doctor"])).stdout).toMatch(/✓ job[^]*✓ doorbell +The service has none/);
 });
 
 test("it names a doorbell that refuses the handshake, and one that the proxy blocks", async () => {

@@ -1,5 +1,4 @@
 import { expect, test } from "vitest";
-import { problem } from "../../shared/contract/problem.ts";
 import { answer, HOSTILE, ownService, RAW_CONTROL, sharedService } from "./harness.ts";
 
 const newDesk = sharedService();
@@ -50,24 +49,6 @@ test("without a tenant the admin sees the whole fleet and a reader its tenants, 
   const reader = { env: { ...noTenant.env, WERKBANK_TOKEN: token } };
   expect((await werkbank(["runners", "--json"], reader)).json()).toMatchObject([{ runner_id: "bench-1", holding }]);
   expect((await werkbank(["runners", "pause", "bench-1"], reader)).code).toBe(1);
-});
-
-test("with a service that has no fleet, the tenants' lists are merged and a pause says why it fails", async () => {
-  const desk = await ownService();
-  for (const tenant of ["acme", "beta"]) await desk.submit({ tenant });
-  const view = { runner_id: "old", executor: "shell", labels: ["kvm"], last_seen_at: new Date().toISOString() };
-  const replies = {
-    listFleet: answer(404, problem("not_found", "No such route.")),
-    listRunners: answer(200, { items: [view], next_cursor: null }),
-  };
-  (await desk.proxy()).rule = ({ route = "" }) => replies[route];
-
-  expect((await desk.werkbank(["runners"])).stdout).toMatch(/^RUNNER +EXECUTOR +SEEN +LABELS\nold +shell .* kvm\n$/);
-  expect((await desk.werkbank(["runners"], noTenant)).stdout).toMatch(/LABELS\nold +shell .* acme, beta +kvm\n$/);
-  expect(await desk.werkbank(["runners", "pause", "old"])).toMatchObject({
-    code: 1,
-    stderr: expect.stringContaining("too old"),
-  });
 });
 
 test("show names the scanners, the alerts, the reclaims and a follow-up that fails", async () => {
