@@ -2,7 +2,7 @@
 import type { Client } from "../shared/client/index.ts";
 import type { BulkItem } from "../shared/contract/bulk.ts";
 import { isTerminal, type JobView, limits } from "../shared/contract/index.ts";
-import { type TenantFlags, withNewerRoute } from "./connection.ts";
+import type { TenantFlags } from "./connection.ts";
 import { type Context, EXIT, UsageError } from "./context.ts";
 import { type Filter, hasFilter, ifFound, matching, orFlow } from "./lookup.ts";
 import { printJobs } from "./output/job.ts";
@@ -28,7 +28,8 @@ interface Change {
 
 const WOULD_CHANGE: Record<Action, (view: JobView, flags: BulkFlags) => boolean> = {
   cancel: ({ status, cancel_requested }, { force = false }) => !isTerminal(status) && (force || !cancel_requested),
-  retry: ({ status, flow, retried_as }) => isTerminal(status) && !flow && !retried_as,
+  retry: ({ status, flow, retried_as, late_result_of }) =>
+    isTerminal(status) && !retried_as && !late_result_of && (!flow || (flow.always === true && status !== "succeeded")),
   prioritize: ({ status, options }, { priority }) => status === "queued" && options.priority !== priority,
 };
 
@@ -53,11 +54,12 @@ async function filtered({ err }: Context, client: Client, change: Change, flags:
   let spared = 0;
   for await (const view of matching(client, change.tenant, flags, limits.pageItems)) {
     if (!WOULD_CHANGE[change.action](view, flags)) continue;
-    // An `always` step restores a device, which matters most after a cancel.
-    if (change.action === "cancel" && view.flow?.always) spared++;
+    // An `always` step restores a device, so it is neither cancelled nor run again in passing.
+    if (change.action !== "prioritize" && view.flow?.always) spared++;
     else views.push(view);
   }
-  if (spared > 0) err.note(`Leaving out ${counted(spared, "step")} marked always. To cancel one, give its id.`);
+  if (spared > 0)
+    err.note(`Leaving out ${counted(spared, "step")} marked always. To ${change.action} one, give its id.`);
   return views;
 }
 
@@ -91,8 +93,8 @@ async function apply(context: Context, client: Client, change: Change, flags: Bu
   const items: BulkItem[] = [];
   try {
     for (let start = 0; start < ids.length; start += limits.batchJobs) {
-      const call = client.bulk({ tenant, action, ids: ids.slice(start, start + limits.batchJobs), force, priority });
-      items.push(...(await withNewerRoute(client, "bulk changes", call)).items);
+      const some = ids.slice(start, start + limits.batchJobs);
+      items.push(...(await client.bulk({ tenant, action, ids: some, force, priority })).items);
     }
     for (const item of items) {
       if (action === "cancel" && item.outcome === "not_found") {
@@ -119,10 +121,13 @@ async function cancelFlow(
 const NOT_FOUND = "the tenant has no such job";
 
 const WHY: Record<Action, Partial<Record<BulkItem["outcome"], string>>> = {
-  cancel: { unchanged: "it has ended, or was asked to stop before" },
+  cancel: {
+    unchanged: "it has ended, or was asked to stop before",
+    conflict: "it is marked always, and needs --force",
+  },
   retry: {
     unchanged: "it was retried before",
-    conflict: "it has not ended, is a step of a flow, or no longer fits its window",
+    conflict: "it has not ended, cannot run alone, or no longer fits its window",
   },
   prioritize: { unchanged: "it has that priority", conflict: "it is not queued" },
 };

@@ -3,9 +3,9 @@ import { type Command, InvalidArgumentError } from "commander";
 import { jobId } from "../../shared/contract/fields.ts";
 import { isTerminal, type JobView } from "../../shared/contract/index.ts";
 import { prioritySchema } from "../../shared/contract/submission.ts";
-import { checkedBy, jsonOption, repeated } from "../arguments.ts";
+import { checkedBy, jobIdArgument, jsonOption, repeated } from "../arguments.ts";
 import { type Action, type BulkFlags, changeMany } from "../bulk.ts";
-import { chooseTenant, connect, tenantOption } from "../connection.ts";
+import { chooseTenant, connect, type TenantFlags, tenantOption } from "../connection.ts";
 import { type Context, UsageError } from "../context.ts";
 import { addFilterOptions, hasFilter, orFlow } from "../lookup.ts";
 import { printFlowCancel } from "../output/flow.ts";
@@ -22,11 +22,28 @@ export function addChange(program: Command, context: Context): void {
 
   add("cancel", "ids of jobs or flows")
     .description("cancel jobs or flows")
-    .option("--force", "end it now and free its exclusive key, though its runner may still be at work");
+    .option(
+      "--force",
+      "end it now and free its exclusive key, though its runner may be at work or the device not restored",
+    );
   add("retry", "ids of jobs").description("run ended jobs again, as new jobs");
   add("prioritize", "ids of jobs")
     .description("give queued jobs a new priority")
     .requiredOption("-p, --priority <number>", `${PRIORITIES}; higher goes first`, priority);
+  program
+    .command("free")
+    .description("free the key of a blocked flow, once you have restored its device by hand")
+    .addArgument(jobIdArgument("<id>", "the flow's id"))
+    .addOption(tenantOption())
+    .addOption(jsonOption())
+    .action((id: string, flags: TenantFlags) => free(context, id, flags));
+}
+
+async function free(context: Context, id: string, flags: TenantFlags): Promise<void> {
+  const client = await connect(context);
+  const flow = await client.freeFlow({ tenant: await chooseTenant(context, client, flags), id });
+  if (flags.json) context.out.json(flow);
+  else context.out.line(`${id} holds no key now.`);
 }
 
 const PRIORITIES = `from ${prioritySchema.minValue} to ${prioritySchema.maxValue}`;
@@ -40,14 +57,14 @@ async function change(context: Context, action: Action, ids: string[], flags: Bu
   const [id] = ids;
   if (id && hasFilter(flags)) throw new UsageError("Give ids or a filter, not both.");
   if (!id && !hasFilter(flags))
-    throw new UsageError("Give a job's id, or choose jobs by --target, --status or --since.");
+    throw new UsageError("Give a job's id, or choose jobs by --target, --status, --schedule, --runner or --since.");
   const client = await connect(context);
   const tenant = await chooseTenant(context, client, flags);
   if (!id || ids.length > 1 || flags.dryRun || action === "prioritize") {
     return changeMany(context, client, { action, tenant, ids: [...new Set(ids)] }, flags);
   }
 
-  // A single id uses the job's own route, which every release has and which returns the full view.
+  // A single id uses the job's own route, which returns the full view.
   const cancel = { tenant, id, force: flags.force };
   const view = await (action === "retry"
     ? client.retry({ tenant, id })

@@ -3,7 +3,7 @@ import { limits } from "../../shared/contract/index.ts";
 import { jobIdArgument, jsonOption, wholeNumber } from "../arguments.ts";
 import { chooseTenant, collect, connect, connectPatiently, type TenantFlags, tenantOption } from "../connection.ts";
 import type { Context } from "../context.ts";
-import { addFilterOptions, type Filter, matching, orFlow } from "../lookup.ts";
+import { addFilterOptions, type Filter, ifFound, matching, orFlow } from "../lookup.ts";
 import { printFlow } from "../output/flow.ts";
 import { printJob, printJobs } from "../output/job.ts";
 import { LogText } from "../output/text.ts";
@@ -47,7 +47,7 @@ async function show(context: Context, id: string, flags: TenantFlags): Promise<v
   const view = await orFlow(client.getJob(ref), () => client.getFlow(ref));
   if (flags.json) context.out.json(view);
   else if ("steps" in view) printFlow(context.out, view);
-  else printJob(context.out, view);
+  else printJob(context.out, view, view.flow && (await ifFound(client.getFlow({ ...ref, id: view.flow.id }))));
 }
 
 interface LogFlags extends TenantFlags {

@@ -1,6 +1,6 @@
 import type { FlowView } from "../../shared/contract/flow.ts";
 import { isTerminal } from "../../shared/contract/status.ts";
-import { endReasonOf } from "./job.ts";
+import { blockedFields, endReasonOf } from "./job.ts";
 import type { Output } from "./output.ts";
 import { printColumns, printFields } from "./table.ts";
 import { state, toSecond } from "./text.ts";
@@ -10,6 +10,7 @@ export function printFlow(out: Output, flow: FlowView): void {
   printFields(out, [
     ["Flow", flow.id],
     ["Status", state(flow.status)],
+    ...blockedFields(flow),
     ["Tenant", first?.job.tenant],
     ["Key", flow.exclusive_key],
     ["Window", flow.not_after && `until ${toSecond(flow.not_after)}`],
@@ -19,9 +20,9 @@ export function printFlow(out: Output, flow: FlowView): void {
   printSteps(out, flow);
 }
 
-function printSteps(out: Output, { steps }: FlowView): void {
-  printColumns(out, steps, {
-    STEP: ({ flow }) => `${flow?.step}${flow?.always ? " (always)" : ""}`,
+function printSteps(out: Output, { steps, retries = [] }: FlowView): void {
+  printColumns(out, [...steps, ...retries], {
+    STEP: ({ flow, retry_of }) => `${flow?.step}${retry_of ? " (retry)" : flow?.always ? " (always)" : ""}`,
     ID: ({ job }) => job.id,
     TYPE: ({ job }) => job.type,
     TARGET: ({ job }) => job.target_id,
@@ -36,7 +37,8 @@ export function printFlowCancel(out: Output, { id, status, steps }: FlowView): v
   for (const { job, flow, cancel_requested } of steps.filter((step) => !isTerminal(step.status))) {
     const step = `Step ${flow?.step}, ${job.id},`;
     if (cancel_requested) out.line(`${step} stops at its runner's next heartbeat. If the runner is gone, add --force.`);
-    else if (flow?.always) out.line(`${step} is marked always, and still runs. To stop it too, cancel it by its id.`);
+    else if (flow?.always)
+      out.line(`${step} is marked always, and still runs. To stop it too, cancel it by its id with --force.`);
     else out.line(`${step} will be skipped.`);
   }
 }

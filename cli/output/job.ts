@@ -1,5 +1,6 @@
+import type { FlowView } from "../../shared/contract/flow.ts";
 import type { JobView } from "../../shared/contract/index.ts";
-import { rankedSeverities } from "../../shared/contract/severity.ts";
+import { describeAlertChanges, describeScan } from "../../shared/contract/verdict.ts";
 import type { Output } from "./output.ts";
 import { printFields, printTable } from "./table.ts";
 import { ago, counted, state, styled, type Text, toSecond } from "./text.ts";
@@ -16,17 +17,20 @@ export function printJobs(out: Output, views: JobView[]): void {
   printTable(out, ["ID", "TYPE", "STATUS", "CREATED", "RUNNER", "TARGET"], rows);
 }
 
-export function printJob(out: Output, view: JobView): void {
+export function printJob(out: Output, view: JobView, flow?: FlowView): void {
   const { job, options, result } = view;
   printFields(out, [
     ["Job", job.id],
     ["Status", state(view.status)],
     ["Because", endReasonOf(view) ?? view.waiting?.detail],
+    ...(flow ? blockedFields(flow) : []),
     ["Cancel", view.cancel_requested && !view.finished_at ? "requested; the runner has yet to stop" : undefined],
     ["Error", result?.error],
     ["Result", result && resultOf(result.counts, view.findings_pending)],
     ["Scanners", result?.scanners && (result.scanners.join(", ") || "none")],
-    ["Alerts", view.alerts && alertsOf(view.alerts)],
+    ["Scan", describeScan(view)],
+    ["Skipped", result?.skipped_paths?.join("\n")],
+    ["Alerts", view.alerts && describeAlertChanges(view.alerts)],
     ...failingFollowUps(view),
     ["Tenant", job.tenant],
     ["Type", job.type],
@@ -41,6 +45,7 @@ export function printJob(out: Output, view: JobView): void {
     ["Window", options.not_after && windowOf(options)],
     ["Flow", view.flow && `${view.flow.id}, step ${view.flow.step}${view.flow.always ? " (always)" : ""}`],
     ["Schedule", view.schedule],
+    ["Late result of", view.late_result_of],
     ["Retry of", view.retry_of],
     ["Retried as", view.retried_as],
     ["Created", timeOf(view.created_at)],
@@ -85,11 +90,16 @@ function resultOf(counts: NonNullable<JobView["result"]>["counts"], isPending: b
   return [...lists, counted(counts.sbom, "SBOM item")].join(", ") + (isPending ? " (still being stored)" : "");
 }
 
-function alertsOf({ opened, fixed }: NonNullable<JobView["alerts"]>): string {
-  const severities = rankedSeverities.filter((severity) => opened[severity] > 0);
-  const total = severities.reduce((sum, severity) => sum + opened[severity], 0);
-  const each = severities.map((severity) => `${opened[severity]} ${severity}`).join(", ");
-  return `${total} opened${each && ` (${each})`}, ${fixed} fixed`;
+/** What a flow whose device was not restored shows, as do its steps. */
+export function blockedFields({ id, exclusive_key, blocked_by }: FlowView): [string, Text][] {
+  if (!blocked_by) return [];
+  const { job_id, since, retrying } = blocked_by;
+  const retry = retrying ? `wait for the retry ${job_id}` : `werkbank retry ${job_id}`;
+  return [
+    ["Blocked", styled("red", `${exclusive_key} was not restored, and has taken no other job since ${timeOf(since)}`)],
+    ["Either", retry],
+    ["Or", `restore it by hand, and then: werkbank free ${id}`],
+  ];
 }
 
 function failingFollowUps({ follow_ups = [] }: JobView): [string, Text][] {

@@ -3,13 +3,13 @@ import type { BulkItem } from "../../shared/contract/bulk.ts";
 import { chunksOf } from "../../shared/db/documents.ts";
 import { followUpNow } from "../../shared/lambda/follow-ups.ts";
 import type { Call, Handler } from "../../shared/lambda/handler.ts";
-import { cancel } from "../../shared/queue/endings.ts";
+import { cancel, wasSpared } from "../../shared/queue/endings.ts";
 import { noteRetries, prioritize, retryOf } from "../../shared/queue/enqueue.ts";
 import { getJobs } from "../../shared/queue/queries.ts";
-import { hasEnded, isHeld, type JobRecord } from "../../shared/queue/record.ts";
+import { hasEnded, isHeld, isStep, type JobRecord } from "../../shared/queue/record.ts";
 import type { Tenant } from "../../shared/tenants/tenant.ts";
 import { requireTenant } from "./lookup.ts";
-import { addJobs, unfitAmong } from "./submit.ts";
+import { addJobs, retryRestore, unfitAmong } from "./submit.ts";
 
 /** By job id. */
 type Outcomes = Map<string, Omit<BulkItem, "id">>;
@@ -38,6 +38,7 @@ async function cancelAll(call: Call, tenant: Tenant, jobs: JobRecord[], force: b
   const queued = open.filter((job) => !isHeld(job)).sort((one, other) => (one._id < other._id ? 1 : -1));
   for (const some of [queued, open.filter(isHeld)].flatMap((group) => chunksOf(group, JOBS_AT_ONCE))) {
     const after = await Promise.all(some.map(({ job }) => cancel(tenant, { id: job.id, force }, call.now())));
+    for (const job of after) if (job && wasSpared(job)) outcomes.set(job.job.id, { outcome: "conflict" });
     cancelled.push(...after.flatMap((job) => (job?.cancel_requested ? job : [])));
   }
   for (const { job } of cancelled) outcomes.set(job.id, { outcome: "done" });
@@ -55,6 +56,10 @@ async function retryAll(call: Call, tenant: Tenant, jobs: JobRecord[]): Promise<
     tenant,
     enqueued.map(({ record }) => record),
   );
+  for (const step of jobs.filter(isStep)) {
+    const retry = await retryRestore(call, tenant, step);
+    if (retry) enqueued.push(retry);
+  }
   for (const { outcome, record } of enqueued) {
     outcomes.set(record.retry_of ?? "", {
       outcome: outcome === "created" ? "done" : "unchanged",

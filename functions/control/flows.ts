@@ -1,10 +1,15 @@
 import { type FlowView, newFlowId } from "../../shared/contract/flow.ts";
+import type { JobView } from "../../shared/contract/views.ts";
 import { ApiError, invalid } from "../../shared/lambda/errors.ts";
 import { followUpNow } from "../../shared/lambda/follow-ups.ts";
 import type { Call, Handler } from "../../shared/lambda/handler.ts";
 import { created } from "../../shared/lambda/reply.ts";
+import { freeFlow as freeKey } from "../../shared/queue/blocked.ts";
 import * as flows from "../../shared/queue/flows.ts";
 import type { Step } from "../../shared/queue/record.ts";
+import { blockOf } from "../../shared/queue/restore.ts";
+import { withRetries } from "../../shared/queue/steps.ts";
+import { blockView } from "../../shared/queue/view.ts";
 import { submitFlow as submitSteps } from "../../shared/tenants/submit.ts";
 import type { Tenant } from "../../shared/tenants/tenant.ts";
 import { existingTenant, migrated, requireTenant } from "./lookup.ts";
@@ -54,6 +59,19 @@ export const cancelFlow: Handler<"cancelFlow"> = async ({ force, ...ref }, call)
   return flowView(call, tenant, await requireFlow(tenant, ref.id));
 };
 
+export const freeFlow: Handler<"freeFlow"> = async (ref, call) => {
+  const tenant = await requireTenant(call, ref.tenant);
+  const steps = await requireFlow(tenant, ref.id);
+  const unfinished = await freeKey(tenant, steps, call.now());
+  if (unfinished) {
+    const detail = `The job ${unfinished.job.id} of this flow is ${unfinished.status}. Wait for it to end, or cancel it first.`;
+    throw new ApiError("conflict", detail);
+  }
+  await call.doorbell?.jobsMoved(tenant, steps);
+  // Retention may take the steps from now on.
+  return flowView(call, tenant, (await flows.getFlow(tenant, ref.id)) ?? steps);
+};
+
 async function requireFlow(tenant: Tenant, id: string): Promise<[Step, ...Step[]]> {
   const [first, ...rest] = (await flows.getFlow(tenant, id)) ?? [];
   if (!first) throw new ApiError("not_found", `The tenant ${tenant.name} has no such flow. Check the id.`);
@@ -62,6 +80,17 @@ async function requireFlow(tenant: Tenant, id: string): Promise<[Step, ...Step[]
 
 async function flowView(call: Call, tenant: Tenant, steps: Step[]): Promise<FlowView> {
   const { id = "", key, not_after } = steps[0]?.flow ?? {};
-  const views = await Promise.all(steps.map((step) => viewWithWaiting(call, tenant, step)));
-  return { id, status: flows.flowStatus(steps), exclusive_key: key, not_after, steps: views };
+  const viewsOf = (jobs: Step[]): Promise<JobView[]> =>
+    Promise.all(jobs.map((job) => viewWithWaiting(call, tenant, job)));
+  const flow = await withRetries(tenant, steps);
+  const block = blockOf(flow);
+  return {
+    id,
+    status: flows.flowStatus(steps),
+    exclusive_key: key,
+    not_after,
+    ...(block && { blocked: true, blocked_by: blockView(block) }),
+    steps: await viewsOf(steps),
+    retries: flow.retries.length > 0 ? await viewsOf(flow.retries) : undefined,
+  };
 }

@@ -5,7 +5,7 @@ import type { Services } from "../../shared/lambda/services.ts";
 import * as alerts from "./alerts.ts";
 import { bulk } from "./bulk.ts";
 import * as files from "./files.ts";
-import { cancelFlow, getFlow, submitFlow } from "./flows.ts";
+import { cancelFlow, freeFlow, getFlow, submitFlow } from "./flows.ts";
 import { diagnose, getDoorbell, health, me } from "./health.ts";
 import * as jobs from "./jobs.ts";
 import * as results from "./results.ts";
@@ -39,6 +39,7 @@ export function controlFunction(services: Services): ApiFunction {
       bulk,
       getFlow,
       cancelFlow,
+      freeFlow,
       diagnose,
       retry,
       listTokens,

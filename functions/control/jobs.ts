@@ -1,8 +1,9 @@
 import * as z from "zod";
+import { ApiError } from "../../shared/lambda/errors.ts";
 import { followUpNow } from "../../shared/lambda/follow-ups.ts";
 import type { Handler } from "../../shared/lambda/handler.ts";
-import { cancel as cancelJob } from "../../shared/queue/endings.ts";
-import { listJobs as findJobs } from "../../shared/queue/queries.ts";
+import { cancel as cancelJob, wasSpared } from "../../shared/queue/endings.ts";
+import { listJobs as findJobs } from "../../shared/queue/listing.ts";
 import { viewOf } from "../../shared/queue/view.ts";
 import { noSuchJob, requireJob, requireTenant } from "./lookup.ts";
 import { page, readCursor } from "./paging.ts";
@@ -29,6 +30,10 @@ export const cancel: Handler<"cancel"> = async (request, call) => {
   const tenant = await requireTenant(call, request.tenant);
   const job = await cancelJob(tenant, request, call.now());
   if (!job) throw noSuchJob(tenant);
+  if (wasSpared(job)) {
+    const detail = `The job ${request.id} is marked always, and its flow has begun. Cancel it by force to leave the device as it is.`;
+    throw new ApiError("conflict", detail);
+  }
   const [after = job] = await followUpNow(call, tenant, [job]);
   return viewOf(after);
 };

@@ -13,7 +13,13 @@ const placeSchema = z.tuple([z.string(), z.string()]);
 const placeOf = ({ runner_id, sighting }: queries.ListedRunner): queries.Place => [runner_id, sighting?.executor ?? ""];
 
 /** Names each field that it shows. A runner's other tenants are not for a tenant's readers. */
-function viewOf({ runner_id, executor, labels, last_seen_at, signed_off_at }: Sighting): RunnerView {
+function viewOf({
+  runner_id,
+  executor,
+  labels,
+  last_seen_at,
+  signed_off_at,
+}: Sighting): Omit<RunnerView, "paused" | "holding" | "recent"> {
   return {
     runner_id,
     executor,

@@ -2,15 +2,21 @@ import { limits } from "../../shared/contract/limits.ts";
 import type { Runner } from "../../shared/fleet/fleet.ts";
 import { pausesOf, presentRunners } from "../../shared/fleet/queries.ts";
 import type { Handler } from "../../shared/lambda/handler.ts";
+import { blockedFlows } from "../../shared/queue/blocked.ts";
 import { missingLabels } from "../../shared/queue/lanes.ts";
 import { type Backlog, backlogs } from "../../shared/queue/queries.ts";
+import { blockView } from "../../shared/queue/view.ts";
 import { countByHour, countByStatus } from "../../shared/tenants/counts.ts";
 import { requireTenant } from "./lookup.ts";
 
 export const getStats: Handler<"getStats"> = async (request, call) => {
   const tenant = await requireTenant(call, request.tenant);
   const [store, now] = [await call.store(), call.now()];
-  const [counts, queues] = await Promise.all([countByStatus(tenant, now), backlogs(tenant, now)]);
+  const [counts, queues, blocked] = await Promise.all([
+    countByStatus(tenant, now),
+    backlogs(tenant, now),
+    blockedFlows(tenant),
+  ]);
   const present = await presentRunners(store, tenant.name, [...new Set(queues.map(({ executor }) => executor))], now);
   const pauses = await pausesOf(store, present);
   const runners = present.filter(({ runner_id }) => !pauses.has(runner_id));
@@ -18,6 +24,11 @@ export const getStats: Handler<"getStats"> = async (request, call) => {
   return {
     counts,
     queues: listed.map((queue) => ({ ...queue, runners: countMatching(runners, queue) })),
+    blocked_flows: blocked.map(({ flow, held_key, blocked }) => ({
+      flow_id: flow.id,
+      exclusive_key: held_key,
+      ...blockView(blocked),
+    })),
     paused: tenant.state === "paused" || undefined,
     queues_left_out: queues.length - listed.length || undefined,
   };

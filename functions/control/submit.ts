@@ -6,6 +6,7 @@ import type { JobView } from "../../shared/contract/views.ts";
 import { ApiError, invalid } from "../../shared/lambda/errors.ts";
 import type { Call, Handler } from "../../shared/lambda/handler.ts";
 import { created, type Reply } from "../../shared/lambda/reply.ts";
+import { retryStep } from "../../shared/queue/blocked.ts";
 import {
   type Enqueued,
   isRepeat,
@@ -14,7 +15,8 @@ import {
   noteRetries,
   retryOf,
 } from "../../shared/queue/enqueue.ts";
-import { hasEnded } from "../../shared/queue/record.ts";
+import { hasEnded, isStep, type Step } from "../../shared/queue/record.ts";
+import { markBusy } from "../../shared/tenants/registry.ts";
 import { admitTenants, submitJobs } from "../../shared/tenants/submit.ts";
 import type { Tenant } from "../../shared/tenants/tenant.ts";
 import { existingTenant, requireJob, tenantRemoved } from "./lookup.ts";
@@ -36,9 +38,6 @@ export const submitBatch: Handler<"submitBatch"> = async ({ items }, call) => {
 
 export const retry: Handler<"retry"> = async (ref, call) => {
   const { tenant, job } = await requireJob(call, ref);
-  if (job.flow) {
-    throw new ApiError("conflict", `The job ${ref.id} is a step of the flow ${job.flow.id}. Submit the flow again.`);
-  }
   if (job.late_result_of) {
     throw new ApiError(
       "conflict",
@@ -48,11 +47,28 @@ export const retry: Handler<"retry"> = async (ref, call) => {
   if (!hasEnded(job)) {
     throw new ApiError("conflict", `The job ${ref.id} is ${job.status}. Wait for it to end, or cancel it first.`);
   }
+  if (isStep(job)) {
+    const enqueued = await retryRestore(call, tenant, job);
+    if (enqueued) return replyFor(call, tenant, enqueued);
+    const detail = `The job ${ref.id} is a step of the flow ${job.flow.id}, and does not block it. Submit the flow again.`;
+    throw new ApiError("conflict", detail);
+  }
   await checkWindows(call, [retryOf(job)], () => "");
   const enqueued = await addOne(call, tenant, retryOf(job));
   await noteRetries(tenant, [enqueued.record]);
   return replyFor(call, tenant, enqueued);
 };
+
+/** Undefined unless the step failed to restore a device whose key its flow still holds. */
+export async function retryRestore(call: Call, tenant: Tenant, step: Step): Promise<Enqueued | undefined> {
+  const enqueued = await retryStep(tenant, step, call.now());
+  if (!enqueued) return undefined;
+  if (enqueued.outcome === "created") call.telemetry.measure({ JobsSubmitted: 1 });
+  await markBusy(await call.store(), tenant.name);
+  await noteRetries(tenant, [enqueued.record]);
+  await call.doorbell?.jobsAdded([tenant], [enqueued.record]);
+  return enqueued;
+}
 
 function newJob({ job, options }: Submission, path: string, now: Date): NewJob {
   checkRunAt(options, path, now);

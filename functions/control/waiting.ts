@@ -4,7 +4,7 @@ import { pausesOf, presentMatch, presentRunners } from "../../shared/fleet/queri
 import type { Call } from "../../shared/lambda/handler.ts";
 import { labelSet, missingLabels, NO_LANE, type Offer } from "../../shared/queue/lanes.ts";
 import { keyHolder } from "../../shared/queue/queries.ts";
-import type { JobRecord } from "../../shared/queue/record.ts";
+import type { Block, JobRecord } from "../../shared/queue/record.ts";
 import { viewOf } from "../../shared/queue/view.ts";
 import { wantedKey } from "../../shared/queue/waiting.ts";
 import type { Tenant } from "../../shared/tenants/tenant.ts";
@@ -24,6 +24,9 @@ async function whyWaiting(call: Call, tenant: Tenant, record: JobRecord): Promis
 
   const key = wantedKey(record);
   const holder = key === undefined ? null : await keyHolder(tenant, key);
+  if (holder?.flow && holder.blocked) {
+    return { reason: "key_held", detail: whyBlocked(holder.flow.id, holder.blocked), held_by: holder.blocked.job_id };
+  }
   if (holder) {
     const name = holder.flow ? `flow ${holder.flow.id}` : `job ${holder.job.id}`;
     return { reason: "key_held", detail: `The ${name} holds its exclusive key.`, held_by: holder.job.id };
@@ -35,6 +38,13 @@ async function whyWaiting(call: Call, tenant: Tenant, record: JobRecord): Promis
     return { reason: "in_line", detail: "It is past its queue timeout or its window, and the next sweep will end it." };
   }
   return { reason: "in_line", detail: "A matching runner is available, and will take it when its turn comes." };
+}
+
+function whyBlocked(flowId: string, { job_id, retrying }: Block): string {
+  const blocked = `The flow ${flowId} keeps its exclusive key, since the device was not restored.`;
+  return retrying
+    ? `${blocked} The key is freed once the retry ${job_id} succeeds.`
+    : `${blocked} Either retry the step ${job_id}, or restore the device by hand and free the flow.`;
 }
 
 type Lack = Omit<Waiting, "reason">;

@@ -6,6 +6,8 @@ import { partAtFault, problemOf } from "../../shared/lambda/errors.ts";
 import { budget } from "../../shared/lambda/patience.ts";
 import type { Services } from "../../shared/lambda/services.ts";
 import type { LogFields, MetricName } from "../../shared/lambda/telemetry.ts";
+import { blockedFlows } from "../../shared/queue/blocked.ts";
+import { advanceFlow } from "../../shared/queue/flows.ts";
 import { findingsPendingSince, withFollowUps } from "../../shared/queue/follow-ups.ts";
 import { backlogs, hasUnfinishedJobs } from "../../shared/queue/queries.ts";
 import type { EndedJob } from "../../shared/queue/record.ts";
@@ -36,6 +38,7 @@ export interface Visit extends Services {
   hasTime: () => boolean;
   /** How long the oldest of its pending findings had waited at the end of its last turn. */
   pendingSecs: number;
+  blockedFlows: number;
   /** The ids of its schedules that are due, and that this sweep has not dealt with yet. */
   dueSchedules: string[];
   fail: (error: unknown, fields?: LogFields) => void;
@@ -48,7 +51,7 @@ export function choresFor(phase: SweepPhase, record: TenantRecord): Chore[] {
   if (record.state === "removed") return phase === "jobs" ? [] : [dropRemovedData, dropStrayFiles];
   return phase === "jobs"
     ? [sweepJobs, fireSchedules]
-    : [migrate, doFollowUps, purgeOldJobs, dropRemovedData, dropStrayFiles];
+    : [migrate, doFollowUps, countBlockedFlows, purgeOldJobs, dropRemovedData, dropStrayFiles];
 }
 
 async function sweepJobs(visit: Visit): Promise<boolean> {
@@ -153,6 +156,16 @@ function counting({ publish, tally }: Visit): Publish | undefined {
     tally.EventsPublished += taken.filter(Boolean).length;
     return taken;
   };
+}
+
+/** It also finishes the freeing of a flow that a crash broke off. */
+async function countBlockedFlows(visit: Visit): Promise<boolean> {
+  const { store, record, clock } = visit;
+  const tenant = openTenant(store, record);
+  const flows = await blockedFlows(tenant);
+  visit.blockedFlows = flows.filter(({ is_freed }) => !is_freed).length;
+  for (const first of flows.filter(({ is_freed }) => is_freed)) await advanceFlow(tenant, first, clock());
+  return false;
 }
 
 /** Undefined if jobs are kept forever. */

@@ -40,7 +40,16 @@ export async function runSweep(services: Services, budgetMs: number, patienceMs 
     telemetry.log("error", "tenant not swept", { tenant, ...fields, ...errorFields(error) });
   };
   const tally = newTally();
-  const shared = { ...services, store, tally, takesLeases, isFull: !state, hasTime: () => true, pendingSecs: 0 };
+  const shared = {
+    ...services,
+    store,
+    tally,
+    takesLeases,
+    isFull: !state,
+    hasTime: () => true,
+    pendingSecs: 0,
+    blockedFlows: 0,
+  };
   const visits: Visit[] = [];
   const due = await dueSchedules(store, clock());
   for await (const record of listTenants(store)) {
@@ -60,7 +69,8 @@ export async function runSweep(services: Services, budgetMs: number, patienceMs 
   await unlessFull(endSweep(store, { reached, failed_tenants: failures.size }));
   await unlessFull(migrateControl(store));
   const OldestPendingFindingsAge = visits.reduce((oldest, { pendingSecs }) => Math.max(oldest, pendingSecs), 0);
-  return { ...tally, SweepFailedTenants: failures.size, OldestPendingFindingsAge };
+  const BlockedFlows = visits.reduce((sum, { blockedFlows }) => sum + blockedFlows, 0);
+  return { ...tally, SweepFailedTenants: failures.size, BlockedFlows, OldestPendingFindingsAge };
 }
 
 function newTally(): Tally {
@@ -73,6 +83,7 @@ function newTally(): Tally {
     JobsCancelled: 0,
     JobsPurged: 0,
     EventsPublished: 0,
+    BlockedFlows: 0,
     OldestReadyJobAge: 0,
     OldestPendingFindingsAge: 0,
   };

@@ -62,6 +62,14 @@ function rules({ api, functions, settings }: Watched): Record<string, Rule> {
       metric: stageMetric(stage, "OldestReadyJobAge"),
       threshold: settings.jobWaitAlarmSecs,
     },
+    DeviceBlocked: {
+      alarmDescription: "A flow did not restore its device, which takes no job until a person acts.",
+      metric: stageMetric(stage, "BlockedFlows"),
+      threshold: 1,
+      // One sweep that is late or fails must not look like the all-clear.
+      datapointsToAlarm: 1,
+      evaluationPeriods: 5,
+    },
     FindingsPending: {
       ...keepsHappening,
       alarmDescription: "The findings of a finished job are still not stored, so its target may look clean.",

@@ -8,7 +8,7 @@ export const bulkRequestSchema = z
     action: z.enum(["cancel", "retry", "prioritize"]),
     ids: z.array(jobId).max(limits.batchJobs),
     priority: prioritySchema.optional().describe("The new priority of the jobs that are queued."),
-    force: z.boolean().optional().describe("End held jobs without their runners."),
+    force: z.boolean().optional().describe("End held jobs without their runners, and cancel steps marked always."),
   })
   .refine(({ action, priority }) => (action === "prioritize") === (priority !== undefined), {
     path: ["priority"],

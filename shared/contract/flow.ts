@@ -4,7 +4,7 @@ import { jobId, pointInTime, shortText } from "./fields.ts";
 import { limits } from "./limits.ts";
 import { statusSchema } from "./status.ts";
 import { submissionSchema } from "./submission.ts";
-import { jobViewSchema } from "./views.ts";
+import { blockSchema, jobViewSchema } from "./views.ts";
 
 const stepSchema = submissionSchema.safeExtend({
   always: z.boolean().default(false).describe("Run even after a step that did not succeed, if any step was leased."),
@@ -30,7 +30,9 @@ export const flowStepsSchema = z
 
 export const flowSchema = z.strictObject({
   id: jobId.optional().describe("Makes the submit safe to repeat. Generated if absent."),
-  exclusive_key: shortText.optional().describe("Held from the first lease until the last step has ended."),
+  exclusive_key: shortText
+    .optional()
+    .describe("Held from the first lease until the last step has ended, and each one marked always has succeeded."),
   not_after: pointInTime.optional().describe("The flow starts only if all its timeouts end by then."),
   steps: flowStepsSchema,
 });
@@ -40,7 +42,10 @@ export const flowViewSchema = z.object({
   status: statusSchema.describe("Once all steps have ended, succeeded, or the status of the first step that did not."),
   exclusive_key: z.string().optional(),
   not_after: z.string().optional(),
+  blocked: z.literal(true).optional().describe("It keeps its key, since a step marked always did not succeed."),
+  blocked_by: blockSchema.optional(),
   steps: z.array(jobViewSchema),
+  retries: z.array(jobViewSchema).optional().describe("Of steps marked always. They do not change the flow's status."),
 });
 
 /** A flow as it is submitted, with defaults filled in. */

@@ -105,6 +105,14 @@ export const storedFindingSchema = z.looseObject({
   }),
 });
 
+export const blockSchema = z.object({
+  job_id: jobId.describe("The step that has not restored the device, or its latest retry."),
+  since: timestamp,
+  retrying: z.literal(true).optional().describe("That job is a retry which has not ended."),
+});
+
+const blockedFlow = z.object({ flow_id: jobId, exclusive_key: z.string(), ...blockSchema.shape });
+
 export const statsSchema = z.object({
   counts: z.record(statusSchema, z.int()),
   queues: z.array(
@@ -116,6 +124,7 @@ export const statsSchema = z.object({
       runners: z.int().describe("Matching runners seen in the last five minutes, unless paused or stopped."),
     }),
   ),
+  blocked_flows: z.array(blockedFlow).describe("Flows whose device was not restored. The oldest 100."),
   paused: z.literal(true).optional().describe("Present while the tenant is paused."),
   queues_left_out: z.int().optional().describe("Past about 2 MiB, the queues that have waited least are left out."),
 });
@@ -133,15 +142,10 @@ export const runnerViewSchema = z.object({
   labels: z.array(z.string()),
   last_seen_at: timestamp,
   stopped_at: timestamp.optional().describe("When it signed off, unless it has been back since."),
-  // Optional for the client's sake: an older service sends none of these.
-  paused: z.boolean().optional(),
-  holding: z
-    .array(z.object({ job_id: jobId }))
-    .optional()
-    .describe("The tenant's jobs that it holds."),
+  paused: z.boolean(),
+  holding: z.array(z.object({ job_id: jobId })).describe("The tenant's jobs that it holds."),
   recent: z
     .object({ succeeded: z.int(), failed: z.int() })
-    .optional()
     .describe("Its attempts at the tenant's jobs that ended in the last hour."),
 });
 
@@ -151,7 +155,6 @@ export const fleetRunnerViewSchema = runnerViewSchema.omit({ holding: true, rece
     .optional()
     .describe("Absent, as is executor, if it is paused and was not seen in the last day."),
   tenants: z.array(z.string()).describe('Those that it polled in the last day, where "*" stands for all.'),
-  paused: z.boolean(),
   paused_at: timestamp.optional(),
   note: z.string().optional().describe("The note that was given with the pause."),
 });
@@ -179,6 +182,8 @@ export type AlertChanges = z.infer<typeof alertChanges>;
 export type Waiting = z.infer<typeof waiting>;
 export type LogEntry = z.infer<typeof logEntrySchema>;
 export type StoredFinding = z.infer<typeof storedFindingSchema>;
+export type BlockView = z.infer<typeof blockSchema>;
+export type BlockedFlow = z.infer<typeof blockedFlow>;
 export type Stats = z.infer<typeof statsSchema>;
 export type Outcomes = z.infer<typeof outcomesSchema>;
 export type FleetRunnerView = z.infer<typeof fleetRunnerViewSchema>;

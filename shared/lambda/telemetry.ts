@@ -15,6 +15,7 @@ export const metricUnits = {
   JobsCancelled: "Count",
   JobsPurged: "Count",
   EventsPublished: "Count",
+  BlockedFlows: "Count",
   OldestReadyJobAge: "Seconds",
   OldestPendingFindingsAge: "Seconds",
 } as const;

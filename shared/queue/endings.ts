@@ -7,11 +7,13 @@ import {
   type Holder,
   isHeld,
   isHeldBy,
+  isStep,
   type JobRecord,
   type Queue,
   type ResultRecord,
   reportedSoFar,
 } from "./record.ts";
+import { hasBegun, stepsOf } from "./steps.ts";
 
 /** What goes on the job itself. A result's lists and log are stored as its last report. */
 export type ResultSummary = Omit<ResultRecord, "counts">;
@@ -54,7 +56,10 @@ export async function release(
   return moved.job;
 }
 
-/** Ends a queued job, and flags a held one for its runner or, by force, ends it too. Returns the job as it now is. */
+/**
+ * Ends a queued job, and flags a held one for its runner or, by force, ends it too. Returns the job as it now is. Only
+ * force cancels a step marked `always` once its flow has begun: see `wasSpared`.
+ */
 export async function cancel(
   queue: Queue,
   { id, force }: { id: string; force: boolean },
@@ -62,14 +67,25 @@ export async function cancel(
 ): Promise<JobRecord | null> {
   const moved = await transition<Moved>(queue, id, (job) => {
     if (!job || isTerminal(job.status)) return { job };
-    return making(queue, job, cancelMove(queue, job, force, now));
+    const make = making(queue, job, cancelMove(queue, job, force, now));
+    if (force || !isStep(job) || !job.flow.always) return make;
+    // If the flow begins just after this read, it is blocked at its end.
+    return async () => (hasBegun(await stepsOf(queue, job)) ? { job } : make());
   });
   return moved.job;
 }
 
+/** For a job as `cancel` returned it. */
+export function wasSpared(job: JobRecord): boolean {
+  return !isTerminal(job.status) && !job.cancel_requested;
+}
+
 export function cancelMove(queue: Queue, job: JobRecord, force: boolean, now: Date): Move {
   const { filter, changes } = endOrFlag(queue, job, force, now);
-  return { filter, changes: { ...changes, cancel_requested: true } };
+  return {
+    filter,
+    changes: { ...changes, cancel_requested: true, ...(force && job.flow?.always && { is_waived: true }) },
+  };
 }
 
 function endOrFlag(queue: Queue, job: JobRecord, force: boolean, now: Date): Move {

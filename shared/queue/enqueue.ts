@@ -7,6 +7,7 @@ import { readCurrent } from "../db/client.ts";
 import { digest, hex, insertNew, withSortedKeys } from "../db/documents.ts";
 import { labelSet } from "./lanes.ts";
 import { chooseLanes } from "./line.ts";
+import { underSchedule } from "./listing.ts";
 import { confirmJob, getJobs } from "./queries.ts";
 import { firstRecordId, type JobRecord, type Origin, originOf, type Queue } from "./record.ts";
 import { storedJob, wireJob } from "./view.ts";
@@ -100,6 +101,7 @@ export function newRecord(fresh: NewJob, now: Date): JobRecord {
     retry_of,
     origin,
     schedule,
+    listed_under: schedule ? [underSchedule(schedule)] : undefined,
     ...queuedAt({ job, options, attempts: 0 }, dueAt(fresh, now), now),
     cancel_requested: false,
     attempts: 0,
@@ -119,9 +121,13 @@ export function recordId(now: Date): string {
 }
 
 /** The new id follows from the old record, which makes a second retry a duplicate of the first. */
+export function retryId({ _id }: JobRecord): string {
+  return `job_${digest(_id)}`;
+}
+
 export function retryOf(record: JobRecord): NewJob {
-  const { _id, job, options } = record;
-  return { job: { ...wireJob(job), id: `job_${digest(_id)}` }, options, retry_of: job.id, origin: originOf(record) };
+  const { job, options } = record;
+  return { job: { ...wireJob(job), id: retryId(record) }, options, retry_of: job.id, origin: originOf(record) };
 }
 
 /** Records on each retried job the id of its retry. After a crash before this, repeating the retry completes it. */

@@ -1,18 +1,19 @@
 // A flow is nothing but its steps, which are ordinary jobs. Those whose turn has not come are in no lane. The first
-// step stands for the whole: it is unique by the flow's id, and it keeps the key until the last step has ended,
+// step stands for the whole: it is unique by the flow's id, and it keeps the key until the flow is over,
 // because a key cannot move between documents atomically.
 import type { Flow } from "../contract/flow.ts";
 import type { Status } from "../contract/status.ts";
 import { addSecs, later } from "../contract/time.ts";
-import { readCurrent } from "../db/client.ts";
-import { digest, hex, insertNew } from "../db/documents.ts";
+import { digest, insertNew, isSameValue } from "../db/documents.ts";
 import { cancelMove } from "./endings.ts";
 import { comparable, newRecord, recordId } from "./enqueue.ts";
 import type { TurnResult } from "./follow-ups.ts";
 import { NO_LANE } from "./lanes.ts";
 import { endQueued, type Move, stillQueued, tryMove } from "./move.ts";
 import { type End, NOT_LEASED } from "./next.ts";
-import { hasEnded, type JobRecord, type Queue, type Step } from "./record.ts";
+import { hasEnded, isStep, type JobRecord, type Queue, type Step } from "./record.ts";
+import { blockOf, type FlowJobs, keepsKey } from "./restore.ts";
+import { firstStepOf, hasBegun, stepId, stepsOf, withRetries } from "./steps.ts";
 import { fitsWindow, queuedAt } from "./waiting.ts";
 
 export interface NewFlow extends Flow {
@@ -55,7 +56,6 @@ export async function enqueueFlow(queue: Queue, flow: NewFlow, now: Date): Promi
 
 async function storeRest(queue: Queue, flow: NewFlow, first: Step, now: Date): Promise<EnqueuedFlow | undefined> {
   const [, ...rest] = stepRecords(flow, first._id, first.created_at);
-  // Store no steps once the first has ended. Only this call could then end them, and it might crash before it does.
   if (!hasEnded(first)) await insertNew(queue.jobs, rest);
   const stored = await stepsOf(queue, first);
   const missing = rest.find(({ _id }) => !stored.some((step) => step._id === _id));
@@ -89,9 +89,12 @@ function documentOf({ exclusive_key, not_after, steps }: NewFlow): string {
   );
 }
 
-/** The steps' record ids differ only in their end, which is the step's number. So any step can find the others. */
-function stepId(anyId: string, step: number): string {
-  return anyId.slice(0, -2) + hex(step, 2);
+/** No call runs this long. */
+const CHECK_AFTER_SECS = 60;
+
+/** A flow may end just before a step is stored, and the call that stores it may then crash. So the sweep checks once. */
+export function awaitingTurn(now: Date): Pick<JobRecord, "route" | "queue_expires_at"> {
+  return { route: NO_LANE, queue_expires_at: addSecs(now, CHECK_AFTER_SECS) };
 }
 
 function stepRecords(flow: NewFlow, anyId: string, now: Date): Step[] {
@@ -107,20 +110,11 @@ function stepRecords(flow: NewFlow, anyId: string, now: Date): Step[] {
       ...newRecord({ job: { ...job, id: job.id ?? `job_${digest(_id)}` }, options, schedule }, now),
       _id,
       flow: index === 0 ? { ...step, document } : step,
-      route: NO_LANE,
+      ...awaitingTurn(now),
+      ...(index === 0 && { queue_expires_at: addSecs(now, STORING_SECS) }),
       run_at,
-      queue_expires_at: index === 0 ? addSecs(now, STORING_SECS) : undefined,
     };
   });
-}
-
-function firstStepOf({ jobs }: Queue, id: string): Promise<Step | null> {
-  return readCurrent(jobs, () => jobs.findOne<Step>({ "flow.id": id, "flow.step": 1 }));
-}
-
-function stepsOf({ jobs }: Queue, { _id, flow }: Step): Promise<Step[]> {
-  const filter = { _id: { $gte: stepId(_id, 1), $lte: stepId(_id, flow.steps) }, "flow.id": flow.id };
-  return readCurrent(jobs, () => jobs.find<Step>(filter, { hint: "_id_", sort: { _id: 1 } }).toArray());
 }
 
 /** Its steps, or null if there is no such flow, or retention has begun to take it. */
@@ -135,14 +129,10 @@ export function flowStatus(steps: Step[]): Status {
   return hasBegun(steps) ? "running" : "queued";
 }
 
-function hasBegun(steps: Step[]): boolean {
-  return steps.some(({ attempts }) => attempts > 0);
-}
-
 const SKIPPED: End = { status: "cancelled", end_reason: "skipped" };
 
-function awaitsTurn(step: Step): boolean {
-  return step.status === "queued" && step.route === NO_LANE && step.flow.step > 1;
+export function awaitsTurn({ status, route, flow }: JobRecord): boolean {
+  return status === "queued" && route === NO_LANE && flow !== undefined && flow.step > 1;
 }
 
 /** The next write that the flow's steps need, if any. */
@@ -156,39 +146,76 @@ function nextMove(queue: Queue, steps: Step[], now: Date): Move | undefined {
     if (isHalted && (!step.flow.always || (hasTurn && !hasBegun(earlier)))) return endQueued(queue, step, SKIPPED, now);
     if (!hasTurn) continue;
     if (!fitsWindow(step, now, now)) return endQueued(queue, step, NOT_LEASED, now);
-    return { filter: stillQueued(step), changes: { ...queuedAt(step, now, now), updated_at: now } };
+    return giveTurn(step, now);
   }
   return undefined;
 }
 
+function giveTurn(step: Step, now: Date): Move {
+  return { filter: stillQueued(step), changes: { ...queuedAt(step, now, now), updated_at: now } };
+}
+
+/** The next write that a flow needs once its steps have ended, if any. */
+function nextMoveAtEnd(queue: Queue, flow: FlowJobs, now: Date): Move | undefined {
+  const [first] = flow.steps;
+  const unfinished = flow.retries.filter((retry) => !hasEnded(retry));
+  if (!first || !keepsKey(flow)) {
+    const queued = unfinished.find(({ status }) => status === "queued");
+    return queued && endQueued(queue, queued, SKIPPED, now);
+  }
+  const blocked = blockOf(flow);
+  if (!blocked) return undefined;
+  const current = unfinished.find(({ _id }) => _id === first.retry_turn);
+  const retry_turn = (current ?? unfinished[0])?._id ?? first.retry_turn;
+  if (retry_turn === first.retry_turn && isSameValue(blocked, first.blocked)) {
+    return current && awaitsTurn(current) ? giveTurn(current, now) : undefined;
+  }
+  const stillKeepsKey = { _id: first._id, held_key: first.held_key, is_freed: { $exists: false } };
+  return {
+    filter: { ...stillKeepsKey, retry_turn: first.retry_turn ?? { $exists: false } },
+    changes: { blocked, retry_turn },
+  };
+}
+
 /** Makes moves until none is needed. Each is guarded, so any number of callers may do this at once. */
-async function settle(queue: Queue, anyStep: Step, moveFor: (steps: Step[]) => Move | undefined): Promise<Step[]> {
+async function settle(
+  queue: Queue,
+  anyStep: Step,
+  now: Date,
+  moveFor: (steps: Step[]) => Move | undefined,
+): Promise<Step[]> {
   for (;;) {
     const steps = await stepsOf(queue, anyStep);
-    const move = moveFor(steps);
-    if (move) await tryMove(queue, move);
-    else return closeIfEnded(queue, steps);
+    const ended = steps.every(hasEnded) ? await withRetries(queue, steps) : undefined;
+    const move = ended ? nextMoveAtEnd(queue, ended, now) : moveFor(steps);
+    if (!move) {
+      if (ended && !blockOf(ended) && ended.retries.every(hasEnded)) await close(queue, ended);
+      return steps;
+    }
+    await tryMove(queue, move);
   }
 }
 
 /** Frees the key, and lets retention have the steps. */
-async function closeIfEnded({ jobs }: Queue, steps: Step[]): Promise<Step[]> {
-  const open = steps.filter(({ flow }) => flow.is_open).map(({ _id }) => _id);
-  if (open.length > 0 && steps.every(hasEnded)) {
-    await jobs.updateMany({ _id: { $in: open } }, { $unset: { held_key: true, "flow.is_open": true } });
+async function close({ jobs }: Queue, { steps, retries }: FlowJobs): Promise<void> {
+  const open = [...steps, ...retries].filter(({ flow }) => flow.is_open);
+  // After a crash the sweep finds a freed flow by its first step, so that goes last.
+  for (const some of [open.filter((step) => !step.is_freed), open.filter((step) => step.is_freed)]) {
+    if (some.length === 0) continue;
+    const $unset = { held_key: true, blocked: true, "flow.is_open": true } as const;
+    await jobs.updateMany({ _id: { $in: some.map(({ _id }) => _id) } }, { $unset });
   }
-  return steps;
 }
 
-/** The follow-up of every step: opens the next one, skips those that must not run, or ends the flow. */
+/** The follow-up of every step: opens the next one, skips those that must not run, or ends or blocks the flow. */
 export async function advanceFlow(queue: Queue, job: JobRecord, now: Date): Promise<TurnResult> {
-  if (job.flow) await settle(queue, { ...job, flow: job.flow }, (steps) => nextMove(queue, steps, now));
+  if (isStep(job)) await settle(queue, job, now, (steps) => nextMove(queue, steps, now));
   return { done: true };
 }
 
 /** Skips the later steps before it cancels the current one, so that none of them can slip in between. */
 export function cancelFlow(queue: Queue, anyStep: Step, force: boolean, now: Date): Promise<Step[]> {
-  return settle(queue, anyStep, (steps) => {
+  return settle(queue, anyStep, now, (steps) => {
     const waiting = steps.find((step) => awaitsTurn(step) && !step.flow.always);
     if (waiting) return endQueued(queue, waiting, SKIPPED, now);
     const current = steps.find((step) => !hasEnded(step) && !awaitsTurn(step));

@@ -8,6 +8,7 @@ import { digest, insertNew } from "../db/documents.ts";
 import { recordId } from "./enqueue.ts";
 import { DELIVERY_SECS, heartbeat } from "./heartbeat.ts";
 import { NO_LANE } from "./lanes.ts";
+import { underRunner } from "./listing.ts";
 import { lostLeases } from "./lost-leases.ts";
 import { stillHeld, tryMove } from "./move.ts";
 import { confirmJob } from "./queries.ts";
@@ -82,6 +83,7 @@ function lateRecord(first: JobRecord, { token, runner_id }: LostLease, now: Date
     late_result_of: first.late_result_of ?? first.job.id,
     late_delivery: (first.late_delivery ?? 0) + 1,
     origin: originOf(first),
+    listed_under: [underRunner(runner_id)],
     route: NO_LANE,
     status: "leased",
     cancel_requested: false,

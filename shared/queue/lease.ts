@@ -6,6 +6,7 @@ import { DUPLICATE_KEY, hasCode } from "../db/errors.ts";
 import { LEASE_KEY, LEASE_ORDER, STATUS_KEY } from "./indexes.ts";
 import { isShared, leasable, MAX_MERGED_LANES, type Offer } from "./lanes.ts";
 import { lanesToTry, nextInLine } from "./line.ts";
+import { underRunner } from "./listing.ts";
 import { LOST_LEASES } from "./lost-leases.ts";
 import type { HeldJob, JobRecord, Queue } from "./record.ts";
 
@@ -82,6 +83,7 @@ export function leased(queue: Queue, runner: Applicant, now: Date): Document {
     lost_leases: LOST_LEASES,
     lease_token: randomUUID(),
     leased_by: runnerId,
+    listed_under: { $setUnion: [{ $ifNull: ["$listed_under", []] }, [underRunner(runner.runner_id)]] },
     lease_expires_at: leaseExpiry(queue, deadline, runner.lease_ttl_secs, now),
     deadline_at: deadline,
     held_key: { $cond: [{ $eq: ["$flow.step", 1] }, "$flow.key", "$options.exclusive_key"] },

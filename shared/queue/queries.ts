@@ -1,11 +1,10 @@
 // Questions about a tenant's jobs. Those about many jobs are answered from an index alone.
-import type { Filter } from "mongodb";
 import type { Executor } from "../contract/job.ts";
-import { heldStatuses, type Status, statusSchema } from "../contract/status.ts";
+import { heldStatuses, type Status } from "../contract/status.ts";
 import { secsBetween } from "../contract/time.ts";
 import { readCurrent } from "../db/client.ts";
 import { NO_LANE, parseLane } from "./lanes.ts";
-import { firstRecordId, type JobRecord, type Queue } from "./record.ts";
+import type { JobRecord, Queue } from "./record.ts";
 
 export function getJob(queue: Queue, jobId: string): Promise<JobRecord | null> {
   return queue.jobs.findOne({ "job.id": jobId });
@@ -23,42 +22,6 @@ export async function getJobs(queue: Queue, jobIds: string[]): Promise<JobRecord
 /** The job as it surely is now. A plain read can be behind around a failover. */
 export function confirmJob(queue: Queue, jobId: string): Promise<JobRecord | null> {
   return readCurrent(queue.jobs, () => getJob(queue, jobId));
-}
-
-interface JobQuery {
-  status?: Status;
-  target_id?: string;
-  /** A time of submit. */
-  since?: string;
-  /** A record id. */
-  before?: string;
-  limit: number;
-}
-
-interface JobList {
-  records: AsyncIterable<JobRecord>;
-  /** The `before` of the next query, if there are more. */
-  next?: string;
-}
-
-/** Newest first. The index alone tells which jobs to list and whether more follow, so no other document is read. */
-export async function listJobs(queue: Queue, query: JobQuery): Promise<JobList> {
-  const { status, target_id, since, before, limit } = query;
-  const statuses = { status: { $in: status ? [status] : statusSchema.options } };
-  const filter: Filter<JobRecord> = {
-    ...statuses,
-    ...(target_id && { "job.target_id": target_id }),
-    _id: { $gte: since ? firstRecordId(new Date(since)) : "", $lt: before },
-  };
-  const hint = target_id ? "by_target" : "by_status";
-  const found = await queue.jobs
-    .find(filter, { hint, sort: { _id: -1 }, limit: limit + 1, projection: { _id: 1 } })
-    .toArray();
-  const ids = found.slice(0, limit).map(({ _id }) => _id);
-  return {
-    records: queue.jobs.find({ _id: { $in: ids }, ...statuses }, { hint: "_id_", sort: { _id: -1 }, batchSize: 100 }),
-    next: found.length > limit ? ids.at(-1) : undefined,
-  };
 }
 
 export interface Backlog {
@@ -105,6 +68,6 @@ async function hasJobs(queue: Queue, statuses: readonly Status[]): Promise<boole
 }
 
 /** The job that holds an exclusive key. For a flow, that is its first step. */
-export function keyHolder(queue: Queue, key: string): Promise<Pick<JobRecord, "job" | "flow"> | null> {
-  return queue.jobs.findOne({ held_key: key }, { projection: { "job.id": 1, "flow.id": 1 } });
+export function keyHolder(queue: Queue, key: string): Promise<Pick<JobRecord, "job" | "flow" | "blocked"> | null> {
+  return queue.jobs.findOne({ held_key: key }, { projection: { "job.id": 1, "flow.id": 1, blocked: 1 } });
 }

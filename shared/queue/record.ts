@@ -33,7 +33,17 @@ export interface JobRecord {
   /** For a retry or a late result. Read it through `originOf`. */
   origin?: Origin;
   schedule?: string;
+  /** Its schedule, and each runner that has leased it, as `listing.ts` names them. */
+  listed_under?: string[];
   flow?: FlowPlace;
+  /** On the first step of a flow that keeps its key although all its steps have ended. */
+  blocked?: Block;
+  /** On a first step: the record id of the retry whose turn it is, so that two never run at once. */
+  retry_turn?: string;
+  /** On a first step: a person has said that the device needs no restoring. */
+  is_freed?: true;
+  /** On a step marked `always` that was cancelled by force. Its flow does not keep the key for it. */
+  is_waived?: true;
   /** The job's lane. The field has kept its first name, as the index for leases is built on it. */
   route: string;
 
@@ -48,6 +58,7 @@ export interface JobRecord {
 
   /** When the job is due. A requeue without a back-off leaves it alone, which keeps the job's place. */
   run_at: Date;
+  /** For a step that awaits its turn, it is only when the sweep looks whether a crash has left its flow behind. */
   queue_expires_at?: Date;
   /** For a step of a flow that has begun: when its wait ends, however often it is released. */
   turn_ends_at?: Date;
@@ -113,15 +124,17 @@ export interface ResultRecord extends Omit<ResultView, "scanner_versions"> {
 /** What a step knows of its flow. */
 interface FlowPlace {
   id: string;
-  /** Counts from 1. */
+  /** Counts from 1. A retry comes after all the steps, and `originOf` has the number of the one that it repeats. */
   step: number;
+  /** Only on a retry: the record id of that step. */
+  step_id?: string;
   steps: number;
   key?: string;
   not_after?: string;
   always: boolean;
   /** Of all the steps together. */
   timeouts_secs: number;
-  /** Until every step has ended. Retention leaves such a step alone. */
+  /** Until the flow has ended and is not blocked. Retention leaves such a step alone. */
   is_open?: boolean;
   /** Only on the first step: a hash of what was submitted, and whether all the steps are there. */
   document?: string;
@@ -129,6 +142,14 @@ interface FlowPlace {
 }
 
 export type Step = JobRecord & { flow: FlowPlace };
+
+export interface Block {
+  /** The step that has not restored the device, or its latest retry. */
+  job_id: string;
+  since: Date;
+  /** That job is a retry which has not ended. */
+  retrying: boolean;
+}
 
 interface AttemptRecord {
   attempt: number;
@@ -191,6 +212,10 @@ export type EndedJob = JobRecord & { finished_at: Date };
 
 export function isHeld(job: JobRecord | null): job is HeldJob {
   return job?.lease_token !== undefined;
+}
+
+export function isStep(job: JobRecord): job is Step {
+  return job.flow !== undefined;
 }
 
 export function hasEnded<Stored extends JobRecord>(job: Stored | null): job is Stored & EndedJob {

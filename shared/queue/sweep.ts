@@ -1,11 +1,14 @@
 import type { Filter } from "mongodb";
 import { heldStatuses, terminalStatuses } from "../contract/status.ts";
 import { updateFor } from "../db/documents.ts";
+import { advanceFlow, awaitsTurn } from "./flows.ts";
 import { timersHint } from "./indexes.ts";
-import { endAttempt, endQueued, type Move } from "./move.ts";
+import { NO_LANE } from "./lanes.ts";
+import { endAttempt, endQueued, type Move, stillQueued } from "./move.ts";
 import { NOT_LEASED } from "./next.ts";
 import { hasHeldJobs } from "./queries.ts";
 import type { HeldJob, JobRecord, Queue } from "./record.ts";
+import { waitsWithoutLimit } from "./waiting.ts";
 
 interface Swept {
   requeued: number;
@@ -23,29 +26,38 @@ interface SweepOptions {
 }
 
 const BATCH_JOBS = 250;
-const TALLIES = { queued: "requeued", expired: "expired", cancelled: "cancelled" } as const;
+/** By the status that a move sets. */
+const TALLIES = [
+  ["queued", "requeued"],
+  ["expired", "expired"],
+  ["cancelled", "cancelled"],
+  [undefined, undefined],
+] as const;
 
 /** Takes the leases that have run out, and expires the jobs that waited too long. Safe to run twice at once. */
 export async function sweep(queue: Queue, now: Date, options: SweepOptions = {}): Promise<Swept> {
   const { takesLeases = true, hasTime = () => true } = options;
   const swept = { requeued: 0, expired: 0, cancelled: 0, hasMore: false };
 
-  const moveAll = async (filter: Filter<JobRecord>, moveOf: (job: JobRecord) => Move): Promise<void> => {
+  const moveAll = async (
+    filter: Filter<JobRecord>,
+    movesOf: (jobs: JobRecord[]) => Promise<Move[]> | Move[],
+  ): Promise<void> => {
     let jobs: JobRecord[];
     do {
       jobs = await queue.jobs
         .find(filter, { ...timersHint(queue), limit: BATCH_JOBS, batchSize: BATCH_JOBS })
         .toArray();
-      await makeMoves(queue, jobs.map(moveOf), swept);
+      await makeMoves(queue, await movesOf(jobs), swept);
     } while (jobs.length === BATCH_JOBS && hasTime());
     swept.hasMore ||= jobs.length === BATCH_JOBS;
   };
 
   if (takesLeases) {
     const lapsed = { status: { $in: heldStatuses }, lease_expires_at: { $lte: now } };
-    await moveAll(lapsed, (job) => lapse(queue, job as HeldJob, now));
+    await moveAll(lapsed, (jobs) => jobs.map((job) => lapse(queue, job as HeldJob, now)));
   }
-  await moveAll({ status: "queued", queue_expires_at: { $lte: now } }, (job) => endQueued(queue, job, NOT_LEASED, now));
+  await moveAll({ status: "queued", queue_expires_at: { $lte: now } }, (jobs) => expire(queue, jobs, now));
   return swept;
 }
 
@@ -57,13 +69,26 @@ function lapse(queue: Queue, job: HeldJob, now: Date): Move {
   return { filter: { ...filter, ...silent }, changes: { ...changes, lapsed_token } };
 }
 
+/** Two kinds of step go on waiting: one whose turn has not come, and one marked `always` that format 2 gave a limit. */
+async function expire(queue: Queue, jobs: JobRecord[], now: Date): Promise<Move[]> {
+  const oneOfEachFlow = new Map(jobs.filter(awaitsTurn).map((step) => [step.flow?.id, step]));
+  for (const step of oneOfEachFlow.values()) await advanceFlow(queue, step, now);
+  return jobs.map((job) =>
+    awaitsTurn(job) || (job.flow?.always && job.route !== NO_LANE && waitsWithoutLimit(job))
+      ? { filter: stillQueued(job), changes: { queue_expires_at: undefined, turn_ends_at: undefined } }
+      : endQueued(queue, job, NOT_LEASED, now),
+  );
+}
+
 /** A move that matches nothing is dropped: the job has changed, and the next sweep looks at it again. */
 async function makeMoves(queue: Queue, moves: Move[], swept: Swept): Promise<void> {
-  for (const [status, tally] of Object.entries(TALLIES)) {
+  for (const [status, tally] of TALLIES) {
     const writes = moves
       .filter(({ changes }) => changes.status === status)
       .map(({ filter, changes }) => ({ updateOne: { filter, update: updateFor(changes), hint: "_id_" } }));
-    if (writes.length > 0) swept[tally] += (await queue.jobs.bulkWrite(writes, { ordered: false })).matchedCount;
+    if (writes.length === 0) continue;
+    const { matchedCount } = await queue.jobs.bulkWrite(writes, { ordered: false });
+    if (tally) swept[tally] += matchedCount;
   }
 }
 

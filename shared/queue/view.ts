@@ -2,9 +2,9 @@
 import type { Job } from "../contract/job.ts";
 import type { Lease } from "../contract/runner-messages.ts";
 import { secsBetween } from "../contract/time.ts";
-import type { JobView, ResultView } from "../contract/views.ts";
+import type { BlockView, JobView, ResultView } from "../contract/views.ts";
 import { hasFindingsPending, owedFollowUps } from "./follow-ups.ts";
-import { type HeldJob, hasEnded, type JobRecord, type ResultRecord } from "./record.ts";
+import { type Block, type HeldJob, hasEnded, type JobRecord, type ResultRecord } from "./record.ts";
 import { scanView } from "./scan.ts";
 
 /** Names each field that it shows, so that a lease token can never slip in. */
@@ -23,7 +23,11 @@ export function viewOf(record: JobRecord): JobView {
     late_result_of: record.late_result_of,
     retry_of: record.retry_of,
     retried_as: record.retried_as,
-    flow: record.flow && { id: record.flow.id, step: record.flow.step, always: record.flow.always || undefined },
+    flow: record.flow && {
+      id: record.flow.id,
+      step: record.origin?.step ?? record.flow.step,
+      always: record.flow.always || undefined,
+    },
     schedule: record.schedule,
     leased_by: record.leased_by,
     lease_expires_at: record.lease_expires_at?.toISOString(),
@@ -50,6 +54,10 @@ function followUpsOf(record: JobRecord): JobView["follow_ups"] {
     .filter(([kind, { failures }]) => kind !== "target" || failures > 0)
     .map(([kind, { due_at, failures, error }]) => ({ kind, due_at: due_at.toISOString(), failures, error }));
   return shown.length > 0 ? shown : undefined;
+}
+
+export function blockView({ job_id, since, retrying }: Block): BlockView {
+  return { job_id, since: since.toISOString(), retrying: retrying || undefined };
 }
 
 export function leaseOf(job: HeldJob, now: Date): Lease {

@@ -35,8 +35,18 @@ export function fitsWindow(job: Queued, runAt: Date, now: Date): boolean {
   return latest === undefined || later(runAt, now) <= latest;
 }
 
-/** A flow that has begun holds a device, so none of its steps may wait forever. */
 const TURN_SECS = { usual: 3600, most: 86_400 };
+
+/** A flow that has begun holds a device, so only a step that restores it may wait without limit. */
+function queueTtlSecs(job: Queued): number | undefined {
+  const { queue_ttl_secs } = job.options;
+  if (!flowHasBegun(job) || job.flow?.always) return queue_ttl_secs;
+  return Math.min(queue_ttl_secs ?? TURN_SECS.usual, TURN_SECS.most);
+}
+
+export function waitsWithoutLimit(job: Queued): boolean {
+  return queueTtlSecs(job) === undefined && latestStart(job) === undefined;
+}
 
 /** A job with a key starts in the shared lane. One that comes back to the front of the line gets its key's own. */
 function laneFor(job: Queued, runAt: Date, now: Date): string {
@@ -51,10 +61,8 @@ export function queuedAt(
   now: Date,
   wasReleased = false,
 ): Pick<JobRecord, "status" | "route" | "run_at" | "queue_expires_at" | "turn_ends_at"> {
-  const { queue_ttl_secs } = job.options;
-  const hasBegun = flowHasBegun(job);
-  const ttlSecs = hasBegun ? Math.min(queue_ttl_secs ?? TURN_SECS.usual, TURN_SECS.most) : queue_ttl_secs;
-  const timeout = (wasReleased && job.turn_ends_at) || (ttlSecs && addSecs(later(runAt, now), ttlSecs));
+  const ttlSecs = queueTtlSecs(job);
+  const timeout = ttlSecs && ((wasReleased && job.turn_ends_at) || addSecs(later(runAt, now), ttlSecs));
   // A lease checks only `queue_expires_at`, so the window needs no query of its own.
   const latest = latestStart(job);
   const ends = [timeout, latest && new Date(latest.getTime() + 1)].filter((time) => time instanceof Date);
@@ -63,6 +71,6 @@ export function queuedAt(
     route: laneFor(job, runAt, now),
     run_at: runAt,
     queue_expires_at: ends.sort((one, other) => one.getTime() - other.getTime())[0],
-    turn_ends_at: (hasBegun && timeout) || undefined,
+    turn_ends_at: (flowHasBegun(job) && timeout) || undefined,
   };
 }

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { answer, asFirstRelease, type Desk, sharedService } from "./harness.ts";
+import { answer, type Desk, sharedService } from "./harness.ts";
 
 const newDesk = sharedService();
 
@@ -117,13 +117,18 @@ test.each([[["--target", "web", "--yes"]], [["night", "other"]]])(
   },
 );
 
-test("against the first release one id works as ever, and several say what is missing", async () => {
+test("show says that a device is blocked and what to do, and free frees it", async () => {
   const desk = newDesk();
-  await desk.submit({ id: "a" });
-  await asFirstRelease(desk);
+  const steps = ["load", "restore"].map((id) => ({ job: job(desk, id), always: id === "restore" }));
+  await desk.admin.submitFlow({ id: "night", exclusive_key: "plc", steps });
+  await (await desk.lease()).complete({});
+  expect((await desk.werkbank(["cancel", "load", "restore"])).stdout).toContain("needs --force");
+  await (await desk.lease()).complete({ status: "failed" });
 
-  expect(await desk.werkbank(["cancel", "a"])).toMatchObject({ code: 0, stdout: "a is cancelled\n", stderr: "" });
-  expect((await desk.werkbank(["retry", "a", "--json"])).json()).toMatchObject({ retry_of: "a" });
-  for (const name of ["show", "cancel"]) expect((await desk.werkbank([name, "nope"])).stderr).toContain("no such job");
-  expect((await desk.werkbank(["cancel", "a", "b"])).stderr).toContain("This service does not support bulk changes.");
+  for (const id of ["night", "restore"]) {
+    const { stdout } = await desk.werkbank(["show", id]);
+    expect(stdout).toMatch(/Blocked +plc was not restored[^]*werkbank retry restore[^]*werkbank free night/);
+  }
+  expect(await desk.werkbank(["free", "night"])).toMatchObject({ code: 0, stdout: "night holds no key now.\n" });
+  expect((await desk.werkbank(["show", "night"])).stdout).not.toContain("Blocked");
 });

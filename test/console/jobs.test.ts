@@ -118,3 +118,37 @@ test("in a window of any width, a job's id has room", async ({ api, tab, page })
     expect((await page.locator("td.main").boundingBox())?.width, `at ${width} px`).toBeGreaterThan(160);
   }
 });
+
+test("jobs are filtered by the runner that leased them", async ({ api, tab, page }) => {
+  for (const id of ["taken", "waiting"]) await api.add(id);
+  await api.take({ runner_id: "ada" });
+  await tab.open("/jobs");
+  await page.getByRole("textbox", { name: "Runner" }).fill("ada");
+  await page.keyboard.press("Enter");
+  await expect.poll(() => idsOn(page)).toEqual(["taken"]);
+});
+
+test("cancelling all jobs spares a restore, whose failure shows with both ways out", async ({ api, tab, page }) => {
+  const steps = [{ job: api.job("load") }, { job: api.job("restore"), always: true }];
+  await api.admin("POST", "/flows", { id: "night", exclusive_key: "plc", steps });
+  await api.take();
+  await tab.open("/jobs", "maintainer");
+  await page.getByLabel("Select all").check();
+  await tab.button("Cancel").click();
+  await expect(page.getByText("This leaves out 1 that must always run")).toBeShown();
+  await page.getByLabel("By force").check();
+  await tab.answer("Cancel job");
+  await expect(page.getByText("Cancelled or asked to stop: 1 job.")).toBeShown();
+  await api.complete(await api.take(), { status: "failed" });
+
+  await tab.link("restore").click();
+  await expect(page.getByText("The device plc was not restored")).toBeShown();
+  expect(await tab.accessFaults()).toEqual([]);
+  await tab.button("Retry the step").click();
+  await tab.answer("Retry");
+  await expect(page.getByText("It is freed by the success of")).toBeShown();
+  await tab.button("Free the device").click();
+  await tab.answer("Free it");
+  await expect(page.getByText("The device plc was not restored")).not.toBeShown();
+  expect((await api.get("/stats")).blocked_flows).toEqual([]);
+});

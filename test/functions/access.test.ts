@@ -51,6 +51,7 @@ const SUBMITTER = [
 ];
 const MAINTAINER = [
   ...SUBMITTER,
+  "freeFlow",
   "dismissAlert",
   "reopenAlert",
   "removeBlob",

@@ -97,13 +97,13 @@ describe("a cancel", () => {
     expect(await stateOf(api)).toBe("cancelled: succeeded skipped succeeded");
   });
 
-  test("by force opens the restoring step at once, which only a cancel of that job stops", async ({ api }) => {
+  test("by force opens the restoring step at once, which only a forced cancel of that job stops", async ({ api }) => {
     await submit(api);
     await api.take();
     await addStranger(api);
     await cancel(api, { force: true });
     expect((await api.view("restore")).waiting.reason).toBe("in_line");
-    await api.control("POST", "/jobs/restore/cancel");
+    await api.control("POST", "/jobs/restore/cancel", { force: true });
     expect(await stateOf(api)).toBe("cancelled: cancelled skipped cancelled");
     await runs(api, "stranger");
   });
@@ -154,6 +154,22 @@ describe("a submit", () => {
     expect(await api.all("/jobs")).toHaveLength(1);
   });
 
+  test("that crashes after storing steps of a flow just cancelled leaves none queued", async ({ api, service }) => {
+    await submit(api);
+    const jobs = service.database(api.tenant).collection("werkbank_jobs");
+    const rest = await jobs.find({ "flow.step": { $gt: 1 } }).toArray();
+    await jobs.deleteMany({ "flow.step": { $gt: 1 } });
+    await jobs.updateOne({}, { $set: { route: "" }, $unset: { "flow.is_stored": 1 } });
+    await api.control("POST", "/flows/flow/cancel", {});
+    await jobs.insertMany(rest);
+
+    service.advance(60);
+    await service.sweep();
+
+    expect(await stateOf(api)).toBe("cancelled: cancelled skipped skipped");
+    expect(await jobs.countDocuments({ "flow.is_open": true })).toBe(0);
+  });
+
   test.for([
     [{ options: { exclusive_key: "k" } }, "steps.1.options.exclusive_key"],
     [{ options: { not_after: "2031-01-01T00:00:00Z" } }, "steps.1.options.not_after"],
@@ -199,7 +215,7 @@ describe("time", () => {
     expect(body.expires_in_secs).toBeGreaterThan(600);
   });
 
-  test("a step waits an hour for its runner, releases or not, and then the device is let go", async ({
+  test("a step waits an hour for its runner, releases or not, and a restoring one as long as it asks", async ({
     api,
     service,
   }) => {
@@ -210,9 +226,11 @@ describe("time", () => {
     await api.runner("release", api.ref(await api.take()));
     await pass(service, 600);
     expect(await stateOf(api)).toBe("running: succeeded expired queued");
-    await pass(service, 86_400);
+    await pass(service, 900_000);
+    expect(await stateOf(api)).toBe("running: succeeded expired queued");
+    await pass(service, 100_000);
     expect(await stateOf(api)).toBe("expired: succeeded expired expired");
-    await runs(api, "stranger");
+    expect((await api.poll()).status).toBe(204);
   });
 
   test("a flow starts only if all its timeouts fit its window", async ({ api, service }) => {

@@ -17,6 +17,7 @@ import "./job.css";
 import { JobLink } from "./link.tsx";
 import { LogView } from "./log/log-view.tsx";
 import { Flow, Timeline } from "./progress.tsx";
+import { BlockedNotice, CancelRestoreButton } from "./restore.tsx";
 import { Files, Findings, Sbom } from "./results.tsx";
 import { Situation } from "./situation.tsx";
 import { Standings } from "./standings.tsx";
@@ -46,6 +47,7 @@ export function Job(): ReactNode {
       <Loaded query={query} missing={missing}>
         {(view) => (
           <>
+            {view.flow && <BlockedNotice tenant={tenant} id={view.flow.id} />}
             <Situation view={view} />
             <div className="job-top">
               <div className="stack">
@@ -84,7 +86,8 @@ function Actions({ view }: { view: JobView }): ReactNode {
     <>
       <PrioritizeButton views={[view]} />
       <CancelButton views={[view]} />
-      {isTerminal(view.status) && !view.flow && !view.retried_as && (
+      {view.flow?.always && !isTerminal(view.status) && <CancelRestoreButton view={view} />}
+      {isTerminal(view.status) && !view.flow && !view.late_result_of && !view.retried_as && (
         <DialogButton
           label="Retry"
           icon="retry"
@@ -126,6 +129,7 @@ function Details({ view }: { view: JobView }): ReactNode {
         {view.schedule}
       </Link>
     ),
+    "Late result of": view.late_result_of && <JobLink id={view.late_result_of} />,
     "Retry of": view.retry_of && <JobLink id={view.retry_of} />,
     "Retried as": view.retried_as && <JobLink id={view.retried_as} />,
   };

@@ -109,16 +109,16 @@ export function Flow({ id, current }: { id: string; current: string }): ReactNod
     <div className="card padded">
       <Section title={`Flow ${id}`} aside={mayCancel ? cancel : flow.data && <StatusBadge status={flow.data.status} />}>
         <Loaded query={flow}>
-          {({ steps, exclusive_key }) => (
+          {({ steps, retries = [], exclusive_key }) => (
             <>
               <ol className="steps">
-                {steps.map(({ job, status, flow }) => (
+                {[...steps, ...retries].map(({ job, status, flow, retry_of }) => (
                   <li key={job.id} aria-current={job.id === current ? "step" : undefined}>
                     <span className="step-number">{flow?.step}</span>
                     <span className="clip">
                       {job.id === current ? <strong className="mono">{job.id}</strong> : <JobLink id={job.id} />}
                     </span>
-                    {flow?.always && <small>always runs</small>}
+                    {flow?.always && <small>{retry_of ? "retry" : "always runs"}</small>}
                     <StatusBadge status={status} />
                   </li>
                 ))}

@@ -57,8 +57,11 @@ export function ForceField(): ReactNode {
 }
 
 export function CancelButton({ views, onDone }: BulkProps): ReactNode {
-  const queued = views.filter(({ status }) => status === "queued");
-  const held = views.filter(({ status }) => status !== "queued" && !isTerminal(status));
+  const unfinished = views.filter(({ status }) => !isTerminal(status));
+  // A step marked "always" restores a device, which matters most after a cancel. Only its own page cancels it.
+  const chosen = unfinished.filter(({ flow }) => !flow?.always);
+  const queued = chosen.filter(({ status }) => status === "queued");
+  const held = chosen.filter(({ status }) => status !== "queued");
   // Held jobs go last, or a runner could take a queued one whose key was just freed.
   const open = [...queued, ...held];
   if (open.length === 0) return null;
@@ -78,14 +81,15 @@ export function CancelButton({ views, onDone }: BulkProps): ReactNode {
         {open.some(({ flow }) => flow) && 'The later steps of a flow are skipped, unless marked "always". '}
         This cannot be undone.
       </p>
-      <LeftOut amount={views.length - open.length} because="already ended" />
+      <LeftOut amount={views.length - unfinished.length} because="already ended" />
+      <LeftOut amount={unfinished.length - open.length} because="must always run, to restore a device" />
       {held.length > 0 && <ForceField />}
     </DialogButton>
   );
 }
 
 export function RetryButton({ views, onDone }: BulkProps): ReactNode {
-  const ended = views.filter(({ status, flow }) => isTerminal(status) && !flow);
+  const ended = views.filter(({ status, flow, late_result_of }) => isTerminal(status) && !flow && !late_result_of);
   if (ended.length === 0) return null;
   return (
     <DialogButton
@@ -96,7 +100,7 @@ export function RetryButton({ views, onDone }: BulkProps): ReactNode {
       action={(client) => changeAll(client, ended.toReversed(), { action: "retry" }, onDone)}
     >
       <p>Each retry is a new job with the same settings, and tests its target again.</p>
-      <LeftOut amount={views.length - ended.length} because="did not end yet, or cannot run without a flow" />
+      <LeftOut amount={views.length - ended.length} because="did not end yet, or cannot run alone" />
     </DialogButton>
   );
 }

@@ -23,22 +23,24 @@ const WITHIN_HOURS = { hour: 1, day: 24, week: 168 };
 
 export function Jobs(): ReactNode {
   const tenant = useTenant();
-  const { status, target_id, within } = useSearch({ from: "/t/$tenant/jobs" });
+  const { status, target_id, schedule, runner_id, within } = useSearch({ from: "/t/$tenant/jobs" });
   // Fixed when it is chosen. A time that moved on would make a new list each second.
   const since = useMemo(
     () => within && new Date(Date.now() - WITHIN_HOURS[within] * 3_600_000).toISOString(),
     [within],
   );
   const stats = useRead("getStats", { tenant });
-  const counts = target_id || within ? undefined : stats.data?.counts;
+  const counts = target_id || schedule || runner_id || within ? undefined : stats.data?.counts;
   const tabs = statusSchema.options.map((name) => [name, sentence(name), counts?.[name] || undefined] as const);
   const periods = Object.keys(WITHIN_HOURS).map((name) => [name, `In the last ${name}`] as const);
-  const query = { tenant, status, target_id, since };
+  const query = { tenant, status, target_id, schedule, runner_id, since };
   return (
     <Page title="Jobs" actions={<SubmitLink tenant={tenant} />}>
       <Tabs name="status" label="Status" tabs={[["", "All"], ...tabs]} />
-      <Filters names={["target_id", "within"]}>
+      <Filters names={["target_id", "schedule", "runner_id", "within"]}>
         <TextFilter name="target_id" label="Target" placeholder="Filter by target" />
+        <TextFilter name="schedule" label="Schedule" placeholder="Filter by schedule" />
+        <TextFilter name="runner_id" label="Runner" placeholder="Filter by runner" />
         <SelectFilter name="within" label="Submitted" choices={[["", "At any time"], ...periods]} />
       </Filters>
       <JobTable key={JSON.stringify(query)} query={query} />
@@ -52,6 +54,7 @@ function notesOf({
   status,
   flow,
   schedule,
+  late_result_of,
   attempts,
   result,
   cancel_requested,
@@ -61,6 +64,7 @@ function notesOf({
   const notes = [
     job.type,
     options.trial && "trial",
+    late_result_of && "late result",
     flow && `step ${flow.step} of a flow`,
     schedule && `schedule ${schedule}`,
     status === "queued" && options.priority !== 0 && `priority ${options.priority}`,
@@ -123,9 +127,9 @@ function JobTable({ query }: { query: RouteInput<"listJobs"> }): ReactNode {
   const selection = useMemo(() => ({ keys: new Set(views.map(keyOf)), onChange: setTicked }), [views]);
   const clear = (): void => setTicked(new Set());
   const empty =
-    query.status || query.target_id || query.since ? (
+    query.status || query.target_id || query.schedule || query.runner_id || query.since ? (
       <Empty icon="search" title="No job matches">
-        Try another status or a longer time. A target must be spelled in full.
+        Try another status or a longer time. A target, schedule or runner must be spelled in full.
       </Empty>
     ) : (
       <Empty icon="jobs" title="No jobs yet">

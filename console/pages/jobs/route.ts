@@ -7,7 +7,13 @@ import { searchOf, tenantRoute } from "../../frame/routes.ts";
 export const jobsRoute = createRoute({
   getParentRoute: () => tenantRoute,
   path: "jobs",
-  validateSearch: searchOf({ status: statusSchema, target_id: shortText, within: z.enum(["hour", "day", "week"]) }),
+  validateSearch: searchOf({
+    status: statusSchema,
+    target_id: shortText,
+    schedule: shortText,
+    runner_id: shortText,
+    within: z.enum(["hour", "day", "week"]),
+  }),
   staticData: { menu: { label: "Jobs", icon: "jobs", order: 2 } },
   component: lazyRouteComponent(() => import("./jobs.tsx"), "Jobs"),
 });

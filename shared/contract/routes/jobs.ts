@@ -8,10 +8,10 @@ import { itemKinds, itemList } from "../result.ts";
 import { statusSchema } from "../status.ts";
 import { batchReplySchema, batchRequestSchema, submissionSchema } from "../submission.ts";
 import * as views from "../views.ts";
-import { BASE, byReader, bySubmitter, type Routes, TENANT } from "./route.ts";
+import { BASE, byMaintainer, byReader, bySubmitter, type Routes, TENANT } from "./route.ts";
 
 const cancelRequest = z.strictObject({
-  force: z.boolean().default(false).describe("End a held job without its runner."),
+  force: z.boolean().default(false).describe("End a held job without its runner, or cancel a step marked always."),
 });
 
 export const jobRoutes = {
@@ -68,6 +68,12 @@ export const jobRoutes = {
     input: cancelRequest,
     output: flowViewSchema,
   },
+  freeFlow: {
+    ...byMaintainer,
+    summary: "Free the key of a blocked flow, whose device was restored by hand",
+    path: `${TENANT}/flows/{id}/free`,
+    output: flowViewSchema,
+  },
 
   getJob: { ...byReader, summary: "Read a job", path: `${TENANT}/jobs/{id}`, output: views.jobViewSchema },
   listJobs: {
@@ -77,6 +83,8 @@ export const jobRoutes = {
     input: pageQuery.extend({
       status: statusSchema.optional(),
       target_id: shortText.optional(),
+      schedule: shortText.optional().describe("Only jobs that this schedule submitted."),
+      runner_id: shortText.optional().describe("Only jobs that this runner has leased."),
       since: pointInTime.optional().describe("Only jobs that were submitted at this time or later."),
     }),
     output: pageOf(z.array(views.jobViewSchema)),

@@ -1,0 +1,82 @@
+// What a person can do about a step that restores a device: retry it, vouch for the device, or give the step up.
+import type { ReactNode } from "react";
+import type { JobView } from "../../../shared/contract/views.ts";
+import { useRead } from "../../data/queries.ts";
+import { useCan } from "../../data/session.ts";
+import { DialogButton } from "../../parts/actions.tsx";
+import { Notice } from "../../parts/notices.tsx";
+import { Time } from "../../parts/time.tsx";
+import { JobLink } from "./link.tsx";
+
+export function BlockedNotice({ tenant, id }: { tenant: string; id: string }): ReactNode {
+  const { blocked_by, exclusive_key } = useRead("getFlow", { tenant, id }).data ?? {};
+  const can = useCan();
+  if (!blocked_by) return null;
+  const { job_id, since, retrying } = blocked_by;
+  const retry = (
+    <DialogButton
+      label="Retry the step"
+      icon="retry"
+      title={`Restore ${exclusive_key} again?`}
+      confirm="Retry"
+      action={async (client) => {
+        await client.retry({ tenant, id: job_id });
+        return "The step is queued again.";
+      }}
+    >
+      <p>The step runs again as a new job, before any other on this device.</p>
+    </DialogButton>
+  );
+  const free = (
+    <DialogButton
+      label="Free the device"
+      title={`Free ${exclusive_key}?`}
+      confirm="Free it"
+      isFinal
+      action={async (client) => {
+        await client.freeFlow({ tenant, id });
+        return `${exclusive_key} is free.`;
+      }}
+    >
+      <p>Do this only once the device has been restored by hand. The next job may start on it at once.</p>
+    </DialogButton>
+  );
+  return (
+    <Notice tone="bad" title={`The device ${exclusive_key} was not restored`}>
+      <div className="stack">
+        <p>
+          It was blocked <Time at={since} />, and takes no other job.{" "}
+          {retrying ? "It is freed by the success of " : "Either restore it by hand and free it, or retry "}
+          <JobLink id={job_id} />.
+        </p>
+        <div className="row">
+          {!retrying && can("retry") && retry}
+          {can("freeFlow") && free}
+        </div>
+      </div>
+    </Notice>
+  );
+}
+
+export function CancelRestoreButton({ view: { job, status } }: { view: JobView }): ReactNode {
+  return (
+    <DialogButton
+      label="Cancel by force"
+      icon="stopped"
+      look="danger"
+      title="Leave the device as it is?"
+      confirm="Cancel step"
+      isFinal
+      action={async (client) => {
+        await client.cancel({ tenant: job.tenant, id: job.id, force: true });
+        return "The step is cancelled.";
+      }}
+    >
+      <p>
+        This step is marked "always". Without it, the next job gets the device as this flow has left it.{" "}
+        {status !== "queued" && "That job may start while this one still drives the device. "}
+        This cannot be undone.
+      </p>
+    </DialogButton>
+  );
+}
