@@ -13,7 +13,7 @@ const COMMANDS: Record<string, Record<string, () => Promise<Add>>> = {
     validate: async () => (await import("./commands/validate.ts")).addValidate,
     submit: async () => (await import("./commands/submit.ts")).addSubmit,
     "jobs show logs": async () => (await import("./commands/jobs.ts")).addJobs,
-    "cancel retry prioritize": async () => (await import("./commands/change.ts")).addChange,
+    "cancel retry prioritize free": async () => (await import("./commands/change.ts")).addChange,
     schedules: async () => (await import("./commands/schedules.ts")).addSchedules,
     findings: async () => (await import("./commands/findings.ts")).addFindings,
     "alerts targets": async () => (await import("./commands/alerts.ts")).addAlerts,
@@ -29,6 +29,7 @@ const COMMANDS: Record<string, Record<string, () => Promise<Add>>> = {
   "The service:": {
     demo: async () => (await import("./commands/demo.ts")).addDemo,
     serve: async () => (await import("./commands/serve.ts")).addServe,
+    console: async () => (await import("./commands/console.ts")).addConsole,
     tokens: async () => (await import("./commands/tokens.ts")).addTokens,
     tenants: async () => (await import("./commands/tenants.ts")).addTenants,
     doctor: async () => (await import("./commands/doctor.ts")).addDoctor,

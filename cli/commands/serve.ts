@@ -5,7 +5,8 @@ import { toJson } from "../output/text.ts";
 
 const HELP = `
 It listens on 127.0.0.1, at $PORT or 8787, and starts a mongod of its own unless
-$MONGODB_URI is set. Data and tokens stay in .werkbank/, or in $WERKBANK_HOME.`;
+$MONGODB_URI is set. Data and tokens stay in .werkbank/, or in $WERKBANK_HOME.
+Tokens are printed only on a terminal. "werkbank console" prints a sign-in link.`;
 
 export function addServe(program: Command, { io, out }: Context): void {
   program
@@ -17,6 +18,7 @@ export function addServe(program: Command, { io, out }: Context): void {
       // Loaded only now, since it brings the database driver and the AWS SDK.
       const { serve } = await import("../../infra/local/serve.ts");
       const { jsonPrinter } = await import("../../infra/local/printer.ts");
-      await serve(io.env, json ? jsonPrinter((event) => out.raw(`${toJson(event)}\n`)) : undefined);
+      const write = (event: object): void => out.raw(`${toJson(event)}\n`);
+      await serve(io.env, json ? jsonPrinter(write, io.stdout.isTTY === true) : undefined);
     });
 }

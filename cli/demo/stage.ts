@@ -16,6 +16,8 @@ export const TENANT = "demo";
 export interface Stage {
   url: string;
   token: string;
+  /** With this in WERKBANK_HOME, the command finds the service and its token. */
+  home: string;
   /** It has the admin token. */
   client: Client;
   shop: Shop;
@@ -66,7 +68,7 @@ export async function setStage(userEnv: NodeJS.ProcessEnv, printer: Printer, run
     runner.stop();
     runner.stop();
   });
-  return { url, token: copy.adminToken, client, shop, jobFile };
+  return { url, token: copy.adminToken, home: folder, client, shop, jobFile };
 }
 
 /** Always connects directly. Node's own `fetch` can be configured to use a proxy, even for loopback. */
@@ -87,5 +89,6 @@ inputs.target.url = "${shop.url}"
 
 [options]
 scanners = ["${SCANNER}"]
+rescan_within_secs = 900
 `;
 }

@@ -1,6 +1,7 @@
 // What the demo does and tells: a scan, a fix, a second scan, and where to look next.
 import { readFile } from "node:fs/promises";
 import { setTimeout as sleep } from "node:timers/promises";
+import { consoleLink } from "../../infra/local/discovery.ts";
 import { shellWord } from "../../infra/local/home.ts";
 import type { Printer } from "../../infra/local/printer.ts";
 import { type Alert, isTerminal, parseJobFile, type Submission } from "../../shared/contract/index.ts";
@@ -17,7 +18,7 @@ type DemoEvent =
   | { event: "found"; open: Alert[] }
   | { event: "flaw_fixed" }
   | { event: "rescanned"; fixed: Alert[]; open: Alert[] }
-  | { event: "ready"; url: string; token: string; console_url: string; job_file: string };
+  | { event: "ready"; url: string; token?: string; home: string; console_url: string; job_file: string };
 
 const POLL_MS = 100;
 const LAST_CALLS_MS = 200;
@@ -35,7 +36,12 @@ export async function runDemo({ io, out, err }: Context, isJson: boolean): Promi
   try {
     await untilStopped(async (run) => {
       tell({ event: "starting" });
-      await play(await setStage(io.env, printer, run), tell, run.stopping.signal);
+      const stage = await setStage(io.env, printer, run);
+      await play(stage, tell, run.stopping.signal);
+      const { url, home, jobFile } = stage;
+      // Anything but a terminal may be a log.
+      const token = io.stdout.isTTY ? stage.token : undefined;
+      tell({ event: "ready", url, token, home, console_url: consoleLink(url, token), job_file: jobFile });
     });
   } finally {
     // The runner would go on trying to hand a job back to a service that is gone.
@@ -44,7 +50,7 @@ export async function runDemo({ io, out, err }: Context, isJson: boolean): Promi
 }
 
 async function play(stage: Stage, tell: (event: DemoEvent) => void, signal: AbortSignal): Promise<void> {
-  const { client, shop, url, token, jobFile } = stage;
+  const { client, shop, jobFile } = stage;
   const submission = parseJobFile(await readFile(jobFile));
   const alerts = async (state: Alert["state"]): Promise<Alert[]> =>
     (await client.listAlerts({ tenant: TENANT, state }, { signal })).items;
@@ -60,7 +66,6 @@ async function play(stage: Stage, tell: (event: DemoEvent) => void, signal: Abor
 
   const schedule = { cron: "*/5 * * * *", timezone: "UTC", items: [submission] };
   await client.putSchedule({ tenant: TENANT, name: "shop-scan", ...schedule }, { signal });
-  tell({ event: "ready", url, token, console_url: `${url}/ui/#token=${token}`, job_file: jobFile });
 }
 
 /** Submits the job, and waits until the alerts show what it found. */
@@ -108,13 +113,15 @@ function printAlerts(out: Output, alerts: Alert[]): void {
 
 function printNextSteps(out: Output, ready: Extract<DemoEvent, { event: "ready" }>): void {
   out.line();
-  out.line("See the evidence, the logs and the runner in the console. This link signs you in:");
+  out.line(`See the evidence, the logs and the runner in the console${ready.token ? ". This link signs you in" : ""}:`);
   out.line("  ", styled("cyan", ready.console_url));
   out.line();
   out.line("Or use the command, in another terminal:");
-  out.line(`  export WERKBANK_URL=${ready.url} WERKBANK_TOKEN=${ready.token}`);
+  out.line(`  unset WERKBANK_URL WERKBANK_TOKEN; export WERKBANK_HOME=${shellWord(ready.home)}`);
   out.line(`  npx werkbank alerts --tenant ${TENANT}`);
   out.line(`  npx werkbank submit ${shellWord(ready.job_file)} --wait`);
+  out.line(`  npx werkbank targets --tenant ${TENANT}`);
+  if (!ready.token) out.line("  npx werkbank console    # prints a link that signs you in");
   out.line();
   out.line("A schedule scans the shop every five minutes. Ctrl-C stops it all and removes its data.");
 }

@@ -1,11 +1,11 @@
 // Each running copy of the service leaves a note in the home folder, by which the command and other copies find it.
 // The command loads this on every run, so it imports nothing of the database or of AWS.
 
-import { mkdir, readdir, readFile, rm } from "node:fs/promises";
+import { readdir, readFile, rm } from "node:fs/promises";
 import { connect } from "node:net";
 import { dirname, join, resolve } from "node:path";
 import * as z from "zod";
-import { createWhole, HOME_NAME } from "./home.ts";
+import { createWhole, HOME_NAME, privateFolder } from "./home.ts";
 
 const copySchema = z.object({
   pid: z.int().positive(),
@@ -24,12 +24,17 @@ const noteOf = (home: string, { pid, port }: Copy): string => join(notesOf(home)
 
 export const urlOf = ({ port }: Copy): string => `http://127.0.0.1:${port}`;
 
+/** With a token, the link signs in. A browser sends the part after # to no server. */
+export function consoleLink(url: string, token?: string): string {
+  return `${url.replace(/\/+$/, "")}/ui/${token ? `#token=${encodeURIComponent(token)}` : ""}`;
+}
+
 /**
  * Writes this copy's note, and deletes the notes of copies that were killed. Returns a function that removes the note.
  */
 export async function announce(home: string, copy: Copy): Promise<() => Promise<void>> {
   const remove = (note: Copy): Promise<void> => rm(noteOf(home, note), { force: true });
-  await mkdir(notesOf(home), { recursive: true, mode: 0o700 });
+  await privateFolder(notesOf(home));
   for (const other of await readNotes(home)) {
     if (other.port === copy.port || !isAlive(other.pid)) await remove(other);
   }

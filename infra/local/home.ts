@@ -1,6 +1,6 @@
 // The folder where the local service keeps its state. Only its owner can read it.
 import { randomBytes } from "node:crypto";
-import { link, mkdir, readFile, rm, writeFile } from "node:fs/promises";
+import { chmod, link, mkdir, readFile, rm, writeFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
 
 export const HOME_NAME = ".werkbank";
@@ -18,10 +18,24 @@ export async function prepareHome(env: NodeJS.ProcessEnv): Promise<string> {
   return home;
 }
 
+/** Makes a folder that only its owner can enter, or closes one that a copy or a restore has left open. */
+export async function privateFolder(folder: string): Promise<string> {
+  await mkdir(folder, { recursive: true, mode: 0o700 });
+  await chmod(folder, 0o700);
+  return folder;
+}
+
+type TokenRole = "admin" | "runner" | "files";
+
+export function tokenFile(home: string, role: TokenRole): string {
+  return join(home, `${role}-token`);
+}
+
 /** The token that is kept for a role, or for signing the URLs of files. It is made on first use. */
-export async function keptToken(home: string, role: "admin" | "runner" | "files"): Promise<string> {
-  const file = join(home, `${role}-token`);
+export async function keptToken(home: string, role: TokenRole): Promise<string> {
+  const file = tokenFile(home, role);
   await createWhole(file, `${role}_${randomBytes(24).toString("hex")}\n`);
+  await chmod(file, 0o600);
   const token = (await readFile(file, "utf8")).trim();
   if (!/^[!-~]+$/.test(token)) throw new Error(`${file} does not hold a token. Delete it to get a new one.`);
   return token;

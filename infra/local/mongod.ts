@@ -1,9 +1,8 @@
-import { type ChildProcess, execFile, spawn } from "node:child_process";
+import { type ChildProcess, spawn } from "node:child_process";
 import { closeSync, openSync } from "node:fs";
-import { mkdir, readFile, realpath } from "node:fs/promises";
+import { mkdir, readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { promisify } from "node:util";
 import { type FindOptions, findMongod } from "./find-mongod.ts";
 
 const STOP_MS = 30_000;
@@ -12,6 +11,8 @@ interface MongodOptions extends FindOptions {
   dataDir: string;
   /** By default, any free port. */
   port?: number;
+  /** A socket to listen on instead of a port. Any user of the machine can reach a port, so that is only for tests. */
+  socket?: string;
   args?: string[];
 }
 
@@ -26,9 +27,9 @@ export interface Mongod {
 }
 
 /** Another mongod holds the lock on the data folder. */
-class DataInUseError extends Error {}
+export class DataInUseError extends Error {}
 
-/** Starts a mongod on loopback, in our process group, and waits until it takes connections. */
+/** Starts a mongod in our process group, and waits until it takes connections. */
 export async function startMongod(options: MongodOptions): Promise<Mongod> {
   const binary = await findMongod(options);
   await mkdir(options.dataDir, { recursive: true, mode: 0o700 });
@@ -45,7 +46,8 @@ export async function startMongod(options: MongodOptions): Promise<Mongod> {
 
   try {
     const { port, pid } = await untilListening(child, logFile, options.signal);
-    return { uri: `mongodb://127.0.0.1:${port}/`, port, pid, exited, stop };
+    const host = options.socket ? encodeURIComponent(options.socket) : `127.0.0.1:${port}`;
+    return { uri: `mongodb://${host}/`, port, pid, exited, stop };
   } catch (error) {
     await stop();
     throw error;
@@ -53,10 +55,11 @@ export async function startMongod(options: MongodOptions): Promise<Mongod> {
 }
 
 /** It logs to a file, because a pipe would stall it whenever this process is busy. */
-function launch(binary: string, logFile: string, { dataDir, port = 0, args = [], env }: MongodOptions): ChildProcess {
+function launch(binary: string, logFile: string, options: MongodOptions): ChildProcess {
+  const { dataDir, port = 0, socket, args = [], env } = options;
   const log = openSync(logFile, "w", 0o600);
   try {
-    const listen = ["--bind_ip", "127.0.0.1", "--port", String(port), "--nounixsocket"];
+    const listen = ["--bind_ip", socket ?? "127.0.0.1", "--port", String(port), "--nounixsocket"];
     return spawn(binary, ["--dbpath", dataDir, ...listen, "--quiet", ...args], { env, stdio: ["ignore", log, log] });
   } finally {
     closeSync(log);
@@ -84,53 +87,4 @@ function startFailure(log: string, logFile: string): Error {
   const cause = lines.find((line) => /"s":"[EF]"/.test(line))?.replace(/^.*?"msg":/, "") ?? lines[0];
   const message = `mongod did not start: ${cause?.slice(0, 500) || "it gave no reason"}\nIts log is ${logFile}`;
   return log.includes("DBPathInUse") ? new DataInUseError(message) : new Error(message);
-}
-
-const LEFTOVER_MS = 30_000;
-
-/**
- * Starts a mongod on the data that is kept between runs. The caller has made sure that no other copy of the service
- * uses that data, so a mongod that still holds it was left behind by a copy that was killed.
- */
-export async function startKeptMongod(home: string, options: FindOptions): Promise<Mongod> {
-  const dataDir = join(await realpath(home), "data");
-  const giveUpAt = Date.now() + LEFTOVER_MS;
-  let stopped: number | undefined;
-  for (;;) {
-    try {
-      return await startMongod({ ...options, dataDir, args: ["--wiredTigerCacheSizeGB", "1"] });
-    } catch (error) {
-      if (!(error instanceof DataInUseError)) throw error;
-      if (Date.now() > giveUpAt) throw new Error(`Another mongod is using ${dataDir}. Stop it, and try again.`);
-    }
-    const pid = await leftoverPid(dataDir);
-    if (pid !== undefined && pid !== stopped) {
-      options.onProgress?.(`Stopping the mongod (process ${pid}) that an earlier run left behind.`);
-      terminate(pid);
-      stopped = pid;
-    }
-    await sleep(200, undefined, { signal: options.signal });
-  }
-}
-
-/** The process that the lock file names, but only if it has the command line that we would have given it. */
-async function leftoverPid(dataDir: string): Promise<number | undefined> {
-  const pid = Number(await readFile(join(dataDir, "mongod.lock"), "utf8"));
-  return pid > 0 && (await commandLine(pid)).includes(`--dbpath ${dataDir} --bind_ip`) ? pid : undefined;
-}
-
-/** macOS has no /proc, and a slim Linux has no ps. */
-function commandLine(pid: number): Promise<string> {
-  return readFile(`/proc/${pid}/cmdline`, "utf8")
-    .then((text) => text.replaceAll("\0", " "))
-    .catch(async () => (await promisify(execFile)("ps", ["-ww", "-o", "args=", "-p", String(pid)])).stdout)
-    .catch(() => "");
-}
-
-function terminate(pid: number): void {
-  try {
-    process.kill(pid, "SIGTERM");
-  } catch (error) {
-    if ((error as NodeJS.ErrnoException).code !== "ESRCH") throw error;
-  }
 }

@@ -1,8 +1,8 @@
 import { join, relative } from "node:path";
 import type { LogFields, Telemetry } from "../../shared/lambda/telemetry.ts";
 import { PACKAGE_ROOT } from "../console-build.ts";
-import { type Copy, urlOf } from "./discovery.ts";
-import { shellWord } from "./home.ts";
+import { type Copy, consoleLink, urlOf } from "./discovery.ts";
+import { shellWord, tokenFile } from "./home.ts";
 import { DEFAULT_PORT, type Settings } from "./settings.ts";
 
 /** All that the local service prints. */
@@ -12,37 +12,46 @@ export interface Printer {
   log: Telemetry["log"];
 }
 
-export function textPrinter(): Printer {
-  const telemetry = lineTelemetry(console.log);
+export function textPrinter(write: (text: string) => void, isTerminal: boolean): Printer {
+  const telemetry = lineTelemetry(write);
   return {
-    progress: console.log,
-    ready: (...started) => console.log(banner(...started)),
+    progress: write,
+    ready: (copy, settings, home) => write(banner(copy, settings, home, shownTokens(copy, settings, isTerminal))),
     log: (...event) => telemetry.log(...event),
   };
 }
 
-/** One object an event. Like the banner, it shows only the tokens that the service made itself. */
-export function jsonPrinter(write: (event: object) => void): Printer {
+/** One object an event. */
+export function jsonPrinter(write: (event: object) => void, isTerminal: boolean): Printer {
   const log: Printer["log"] = (level, message, fields) => {
     if (level !== "debug") write({ time: new Date(), level, message, ...fields });
   };
   return {
     progress: (message) => log("info", message),
-    ready: (copy, settings) =>
-      log("info", "ready", {
-        url: urlOf(copy),
-        console_url: consoleLink(copy, settings),
-        admin_token: settings.ADMIN_API_TOKEN === undefined ? copy.adminToken : undefined,
-        runner_token: settings.WERKBANK_RUNNER_TOKEN === undefined ? copy.runnerToken : undefined,
-      }),
+    ready(copy, settings) {
+      const { admin, runner } = shownTokens(copy, settings, isTerminal);
+      const url = urlOf(copy);
+      log("info", "ready", { url, console_url: consoleLink(url, admin), admin_token: admin, runner_token: runner });
+    },
     log,
   };
 }
 
-/** What the service prints once it is ready. It shows only the tokens that it made itself, and never a URI. */
-function banner(copy: Copy, settings: Settings, home: string): string {
-  const token = (name: "ADMIN_API_TOKEN" | "WERKBANK_RUNNER_TOKEN", made: string, ifEmpty: string): string => {
-    if (settings[name] === undefined) return made;
+type Tokens = Partial<Record<"admin" | "runner", string>>;
+
+/** Only those that the service made itself, and only on a terminal, since anything else may be a log. */
+function shownTokens(copy: Copy, settings: Settings, isTerminal: boolean): Tokens {
+  if (!isTerminal) return {};
+  return {
+    admin: settings.ADMIN_API_TOKEN === undefined ? copy.adminToken : undefined,
+    runner: settings.WERKBANK_RUNNER_TOKEN === undefined ? copy.runnerToken : undefined,
+  };
+}
+
+/** What the service prints once it is ready. It never shows a URI. */
+function banner(copy: Copy, settings: Settings, home: string, shown: Tokens): string {
+  const token = (role: keyof Tokens, name: "ADMIN_API_TOKEN" | "WERKBANK_RUNNER_TOKEN", ifEmpty: string): string => {
+    if (settings[name] === undefined) return shown[role] ?? `in ${tokenFile(home, role)}`;
     return settings[name] === "" ? `${ifEmpty}, because ${name} is empty` : `as given in ${name}`;
   };
   const { WERKBANK_FILES_BUCKET: bucket, WERKBANK_FILES_PREFIX: prefix } = settings.config;
@@ -50,9 +59,12 @@ function banner(copy: Copy, settings: Settings, home: string): string {
     "",
     `Werkbank is running at ${urlOf(copy)}`,
     "",
-    `  Console       ${consoleLink(copy, settings)}`,
-    `  Admin token   ${token("ADMIN_API_TOKEN", copy.adminToken, "none")}`,
-    `  Runner token  ${token("WERKBANK_RUNNER_TOKEN", copy.runnerToken, "the runner API is off")}`,
+    `  Console       ${consoleLink(urlOf(copy), shown.admin)}`,
+    ...(copy.adminToken && !shown.admin
+      ? ['                "npx werkbank console" prints a link that signs you in']
+      : []),
+    `  Admin token   ${token("admin", "ADMIN_API_TOKEN", "none")}`,
+    `  Runner token  ${token("runner", "WERKBANK_RUNNER_TOKEN", "the runner API is off")}`,
     `  Data          ${copy.ownsData ? join(home, "data") : "as given in MONGODB_URI"}`,
     `  Files         ${bucket ? `s3://${bucket}/${prefix}` : join(home, "files")}`,
     "",
@@ -61,12 +73,6 @@ function banner(copy: Copy, settings: Settings, home: string): string {
     "Ctrl-C stops the service.",
     "",
   ].join("\n");
-}
-
-/** It signs in, unless the admin token is one that the user gave. A browser sends the part after # to no server. */
-function consoleLink(copy: Copy, settings: Settings): string {
-  const signIn = settings.ADMIN_API_TOKEN === undefined ? `#token=${encodeURIComponent(copy.adminToken)}` : "";
-  return `${urlOf(copy)}/ui/${signIn}`;
 }
 
 function nextSteps(copy: Copy): string[] {

@@ -3,9 +3,9 @@ import { join } from "node:path";
 import type { Telemetry } from "../../shared/lambda/telemetry.ts";
 import { announce, type Copy, runningCopies, urlOf } from "./discovery.ts";
 import type { FindOptions } from "./find-mongod.ts";
-import { keptToken, prepareHome } from "./home.ts";
+import { keptToken, prepareHome, privateFolder } from "./home.ts";
+import { startKeptMongod } from "./kept-mongod.ts";
 import { type Listener, listen } from "./listener.ts";
-import { startKeptMongod } from "./mongod.ts";
 import { type Printer, textPrinter } from "./printer.ts";
 import { createService } from "./service.ts";
 import { readSettings } from "./settings.ts";
@@ -20,7 +20,10 @@ export interface Run {
 }
 
 /** Runs the local service until a signal stops it. A failure is an Error whose message is meant for the user. */
-export async function serve(env: NodeJS.ProcessEnv, printer = textPrinter()): Promise<void> {
+export async function serve(
+  env: NodeJS.ProcessEnv,
+  printer = textPrinter(console.log, process.stdout.isTTY),
+): Promise<void> {
   await untilStopped((run) => startService(env, printer, run));
 }
 
@@ -75,7 +78,7 @@ export async function startService(env: NodeJS.ProcessEnv, printer: Printer, run
     measure() {},
   };
   const url = settings.WERKBANK_FILES_URL ?? listener.url;
-  const files = { folder: join(home, "files"), url, secret: await keptToken(home, "files") };
+  const files = { folder: await privateFolder(join(home, "files")), url, secret: await keptToken(home, "files") };
   const doorbell = { url, port: listener.port };
   const service = createService({ settings, secrets: { uri, admin, runner }, files, doorbell, telemetry });
   run.onStop(() => listener.close().then(() => service.close()));

@@ -78,13 +78,15 @@ test("it finds six flaws, closes the one that is fixed, stays up for more, and t
   expect(demo.output).toMatch(
     /It finds 6 flaws.*\nopen +critical +\/\.env .*keeps 5 alerts open.*\nfixed +critical +\/\.env /s,
   );
-  const [, url = "", token = ""] = /export WERKBANK_URL=(\S+) WERKBANK_TOKEN=(\S+)\n/.exec(demo.output) ?? [];
-  expect(demo.output).toContain(`${url}/ui/#token=${token}\n`);
+  const demoEnv = { WERKBANK_HOME: await demo.prints(/export WERKBANK_HOME=(\S+)\n/) };
+  const command = (line: string) => werkbank(line.split(" "), { env: demoEnv });
+  const [url = "", token = ""] = (await command("console")).stdout.trim().split("/ui/#token=");
+  expect(demo.output).toContain(`${url}/ui/\n`);
+  expect(demo.output).not.toContain(token);
   const client = createClient({ url, token });
   expect((await client.getJob({ tenant, id: "second-scan" })).alerts).toMatchObject({ fixed: 1 });
   expect((await client.listSchedules({ tenant })).items).toMatchObject([{ name: "shop-scan", paused: false }]);
 
-  const command = (line: string) => werkbank(line.split(" "), { env: { WERKBANK_URL: url, WERKBANK_TOKEN: token } });
   const [listing = "", submitting = ""] = [...demo.output.matchAll(/npx werkbank (.*)\n/g)].map(([, line]) => line);
   expect((await command(listing)).stdout).toContain("A link can run a script in the page");
   expect(await command(submitting)).toMatchObject({ code: 0, stderr: expect.stringContaining("5 findings in") });
@@ -115,7 +117,9 @@ test.for([
 test("with --json it prints one object a step, and SIGTERM to it alone stops its mongod too", async () => {
   const demo = startDemo({ args: ["--json"] });
   await demo.prints(/"ready".*\n/);
-  const mongod = Number(readFileSync(join(demo.folders()[0] ?? "", "data", "mongod.lock"), "utf8"));
+  const { home } = jsonLines(demo.output).at(-1);
+  expect(demo.output).not.toContain(readFileSync(join(home, "admin-token"), "utf8").trim());
+  const mongod = Number(readFileSync(join(home, "data", "mongod.lock"), "utf8"));
   expect(signal(mongod, 0)).toBe(true);
 
   signal(demo.pid, "SIGTERM");

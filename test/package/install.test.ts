@@ -95,7 +95,7 @@ test.for([
 
   const service = werkbank("serve");
   const url = await service.prints(/running at (\S+)\n/);
-  const token = await service.prints(/Admin token +(\S+)\n/);
+  const token = readFileSync(await service.prints(/Admin token +in (.+)\n/), "utf8").trim();
   const example = readFileSync(join(folder, EXAMPLES, "dast.toml"), "utf8");
   writeFileSync(join(folder, "job.toml"), example.replace("http://127.0.0.1:8787", url));
   const runner = werkbank("run", "--tenant=demo", "--executor=shell", "--", "node", `${EXAMPLES}/header-scanner.mjs`);
@@ -152,7 +152,7 @@ test("the installed demo closes an alert, serves the console, and leaves nothing
   const demo = launch("node_modules/.bin/werkbank", ["demo"], { cwd: folder, env: { ...env, TMPDIR } });
 
   await demo.prints(/\nfixed +critical .*Ctrl-C stops it all/s);
-  expect(await loadConsole(await demo.prints(/(\S+#token=\S+)/))).toEqual(CONSOLE_LOADS);
+  expect(await loadConsole(await demo.prints(/(\S+\/ui\/)\n/))).toEqual(CONSOLE_LOADS);
 
   demo.pressCtrlC();
   expect(await demo.exited, demo.output).toBe(0);

@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
-import { lineTelemetry } from "../../../infra/local/printer.ts";
+import { jsonPrinter, lineTelemetry, textPrinter } from "../../../infra/local/printer.ts";
+import { readSettings } from "../../../infra/local/settings.ts";
 
 function linesOf(act) {
   const lines: string[] = [];
@@ -7,6 +8,19 @@ function linesOf(act) {
   act(lineTelemetry((line) => lines.push(line), clock));
   return lines;
 }
+
+test.for([
+  ["a terminal", true, {}, ["made-admin", "made-admin", "made-runner"]],
+  ["a terminal, with a token that was given", true, { ADMIN_API_TOKEN: "made-admin" }, ["made-runner"]],
+  ["a log", false, {}, []],
+] as const)("the tokens that are shown in %s", ([, isTerminal, env, shown]) => {
+  const copy = { pid: 1, port: 1, ownsData: true, startedAt: 0, adminToken: "made-admin", runnerToken: "made-runner" };
+  for (const printer of [textPrinter, jsonPrinter]) {
+    const written: unknown[] = [];
+    printer((each) => written.push(each), isTerminal).ready(copy, readSettings(env), "/home");
+    expect(JSON.stringify(written).match(/made-\w+/g) ?? []).toEqual(shown);
+  }
+});
 
 test("a request is one short line", () => {
   const fields = { route: "submit", status: 201, ms: 12, request_id: "r", tenant: "acme", code: undefined };

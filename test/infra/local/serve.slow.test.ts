@@ -1,8 +1,10 @@
-import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
-import { join } from "node:path";
+import { chmodSync, existsSync, mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { MongoClient } from "mongodb";
 import { expect, inject, onTestFinished, test, vi } from "vitest";
 import { findLocalService } from "../../../infra/local/discovery.ts";
 import { listen } from "../../../infra/local/listener.ts";
+import { startMongod } from "../../../infra/local/mongod.ts";
 import { launch, scratchFolder, signal } from "../../support/processes.ts";
 import { bareMachine } from "./fake-installer.ts";
 
@@ -25,13 +27,18 @@ function start(home, env = {}) {
 }
 
 const mongodPid = (home) => Number(readFileSync(join(home, "data", "mongod.lock"), "utf8"));
+const uriOf = (home) => readFileSync(join(home, "mongodb-uri"), "utf8").trim();
+const socketOf = (home) => decodeURIComponent(uriOf(home).slice("mongodb://".length, -1));
+const A_TOKEN = /[0-9a-f]{48}|#token/;
 
 test("jobs and tokens outlive a SIGKILL that left mongod behind, and Ctrl-C then stops everything", async () => {
   const home = join(scratchFolder(), "home");
   const first = start(home);
-  const token = await first.prints(/Admin token +(\S+)\n/);
+  await first.prints(/Ctrl-C stops/);
+  const token = readFileSync(join(home, "admin-token"), "utf8").trim();
   expect(await first.call("/werkbank/jobs", token, { job: JOB })).toBe(201);
-  expect(first.output).toMatch(new RegExp(`Console +http://127.0.0.1:\\d+/ui/#token=${token}\n`));
+  expect(first.output).not.toMatch(A_TOKEN);
+  const firstSocket = socketOf(home);
 
   signal(first.pid, "SIGKILL");
   await first.exited;
@@ -44,12 +51,45 @@ test("jobs and tokens outlive a SIGKILL that left mongod behind, and Ctrl-C then
   const modes = [".", "admin-token", "runner-token", ...notes].map((name) => statSync(join(home, name)).mode & 0o777);
   expect(modes).toEqual([0o700, 0o600, 0o600, 0o600]);
 
-  const mongod = mongodPid(home);
+  expect(existsSync(dirname(firstSocket))).toBe(false);
+
+  const [mongod, socket] = [mongodPid(home), socketOf(home)];
   second.pressCtrlC();
 
   expect(await second.exited).toBe(0);
   expect(signal(mongod, 0)).toBe(false);
   expect(readdirSync(join(home, "running"))).toEqual([]);
+  expect([dirname(socket), join(home, "mongodb-uri")].filter(existsSync)).toEqual([]);
+});
+
+test("data that an open mongod still serves is taken over whole, and only its owner can then reach it", async () => {
+  const home = scratchFolder();
+  const dataDir = join(home, "data");
+  const open = await startMongod({ dataDir });
+  onTestFinished(() => open.stop("SIGKILL"));
+  const before = new MongoClient(open.uri);
+  await before.db("mine").collection("notes").insertOne({ text: "kept" });
+  await before.close();
+  writeFileSync(join(home, "admin-token"), "copied\n", { mode: 0o644 });
+  for (const folder of [home, dataDir]) chmodSync(folder, 0o755);
+  const TMPDIR = join(scratchFolder(), "too-long-for-a-socket".repeat(5));
+  mkdirSync(TMPDIR);
+
+  const service = start(home, { TMPDIR, TSX_DISABLE_CACHE: "1" });
+
+  expect(await service.call("/werkbank/tenants", "copied")).toBe(200);
+  await open.exited;
+  const socket = socketOf(home);
+  const addresses = readFileSync(join(dataDir, "mongod.log"), "utf8").matchAll(/"Listening on".*"address":"(.*?)"/g);
+  expect([...addresses].map(([, address]) => address)).toEqual([socket]);
+  expect(Buffer.byteLength(socket), "the limit on macOS").toBeLessThan(104);
+  const modes = [dirname(socket), dataDir, join(home, "admin-token")].map((path) => statSync(path).mode & 0o777);
+  expect(modes).toEqual([0o700, 0o700, 0o600]);
+  const owner = new MongoClient(uriOf(home));
+  expect(await owner.db("mine").collection("notes").findOne()).toMatchObject({ text: "kept" });
+  await owner.close();
+  service.pressCtrlC();
+  await service.exited;
 });
 
 test("a second copy on the same data is refused in plain words, and SIGTERM stops the first with its mongod", async () => {
@@ -88,7 +128,7 @@ test("copies with their own MONGODB_URI run side by side, even if it is down, an
     expect(copy.output).not.toMatch(/given-|mongodb:/);
     expect(copy.output).toMatch(/Console +http:\S+\/ui\/\n/);
   }
-  expect(readdirSync(home).sort()).toEqual(["files-token", "running"]);
+  expect(readdirSync(home).sort()).toEqual(["files", "files-token", "running"]);
 });
 
 test("SIGTERM ends the service while a runner is in a long poll", async () => {
@@ -134,17 +174,18 @@ test("SIGTERM during the install stops the installer and clears up after it", as
   expect(readdirSync(installs)).toEqual([]);
 });
 
-test("with --json it prints one object an event, without the tokens that it was given", async () => {
+test("with --json it prints one object an event, and no token", async () => {
   const env = { PORT: "0", WERKBANK_HOME: scratchFolder(), ADMIN_API_TOKEN: "given-admin", MONGODB_DATABASE: "asjson" };
   const service = launch(process.execPath, ["cli/werkbank.js", "serve", "--json"], {
     env: { ...env, MONGODB_URI: inject("mongoUri") },
   });
   const ready = JSON.parse(await service.prints(/^(\{.*"ready".*\})\n/m));
-  expect(ready).toMatchObject({ url: expect.stringMatching(/^http:/), runner_token: expect.any(String) });
+  expect(ready).toMatchObject({ url: expect.stringMatching(/^http:/), console_url: `${ready.url}/ui/` });
   await fetch(`${ready.url}/api/v1/werkbank/tenants`, { headers: { authorization: "Bearer given-admin" } });
   expect(JSON.parse(await service.prints(/^(\{.*"request".*\})\n/m))).toMatchObject({
     route: "listTenants",
     status: 200,
   });
   expect(service.output).not.toContain("given-admin");
+  expect(service.output).not.toMatch(A_TOKEN);
 });
