@@ -21,7 +21,7 @@ const below = ["shared/contract", ...layers, "node:"];
 
 /** What each folder may import, beside itself. */
 const allowed = {
-  "shared/contract": ["zod", "croner", "shared/job-file/parse.ts"],
+  "shared/contract": ["zod", "croner", "lossless-json", "shared/job-file/parse.ts"],
   "shared/job-file": ["shared/contract", "zod", "smol-toml", "fastest-levenshtein", "@humanwhocodes/momoa"],
   "shared/client": ["shared/contract", "zod", "undici", "ws", "node:"],
   console: [
@@ -33,7 +33,7 @@ const allowed = {
     "vite",
     "@vitejs/",
   ],
-  "shared/formats": ["shared/contract", "shared/job-file/document.ts", "node:crypto", "node:path"],
+  "shared/formats": ["shared/contract", "shared/job-file/document.ts", "node:crypto", "node:fs", "node:path"],
   "shared/formats/write": ["shared/contract", "shared/formats/values.ts"],
   ...Object.fromEntries(
     layers.map((folder, n) => [

@@ -1,5 +1,6 @@
 // Text for a terminal. Findings, logs and labels hold whatever a scanned system sent, so control characters are
 // escaped.
+import { stringifyExact } from "../../shared/contract/exact-json.ts";
 import type { LogEntry } from "../../shared/contract/index.ts";
 
 export type Style = "bold" | "dim" | "red" | "green" | "yellow" | "cyan" | "magenta";
@@ -17,6 +18,9 @@ export function plain(text: Text): string {
 
 /** C0 and C1 controls, what reorders text, and the two Unicode line breaks. */
 const UNSAFE = /[\p{Cc}\p{Bidi_Control}\u2028\u2029]/gu;
+/** The same but for tabs and line feeds. Spelled out, since that is several times faster on a long text. */
+// oxlint-disable-next-line no-control-regex
+const UNSAFE_IN_LINES = /[\0-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]/g;
 const SHORT_ESCAPES: Record<string, string> = { "\n": "\\n", "\r": "\\r", "\t": "\\t" };
 
 function unicodeEscape(character: string): string {
@@ -29,7 +33,7 @@ export function escapeLine(text: string): string {
 }
 
 export function escapeLines(text: string): string {
-  return text.replace(UNSAFE, (character) => ("\n\t".includes(character) ? character : unicodeEscape(character)));
+  return text.replace(UNSAFE_IN_LINES, unicodeEscape);
 }
 
 /** GitHub Actions obeys a printed line that starts with `::` or contains `##[`. The text may be only a part of a line. */
@@ -39,7 +43,7 @@ export function escapeWorkflowCommands(text: string): string {
 
 /** `JSON.stringify` escapes only the C0 controls. The rest parse back to the same text. */
 export function toJson(value: unknown, indent?: number): string {
-  return escapeLines(JSON.stringify(value, undefined, indent));
+  return escapeLines(stringifyExact(value, indent));
 }
 
 /** As `escapeLines`, but a program's colours are dropped, and each redraw of a progress bar gets a line. */
