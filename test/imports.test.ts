@@ -11,6 +11,8 @@ const layers = [
   "reports",
   "files",
   "findings",
+  "targets",
+  "alerts",
   "fleet",
   "access",
   "doorbell",

@@ -1,13 +1,11 @@
 import * as z from "zod";
 import { tokenName } from "../../shared/access/tokens.ts";
-import type { Alert } from "../../shared/contract/alerts.ts";
+import { type AlertRecord, alertView } from "../../shared/alerts/record.ts";
+import { standingsOf } from "../../shared/alerts/standing.ts";
+import * as triage from "../../shared/alerts/triage.ts";
+import type { Alert, Target } from "../../shared/contract/alerts.ts";
 import { findingKinds } from "../../shared/contract/result.ts";
 import { unlessFull } from "../../shared/db/errors.ts";
-import { type AlertRecord, alertView } from "../../shared/findings/alert.ts";
-import * as coverage from "../../shared/findings/coverage.ts";
-import { standingsOf } from "../../shared/findings/standing.ts";
-import * as targets from "../../shared/findings/targets.ts";
-import * as triage from "../../shared/findings/triage.ts";
 import { ApiError, invalid } from "../../shared/lambda/errors.ts";
 import type { Call, Handler } from "../../shared/lambda/handler.ts";
 import { Reply } from "../../shared/lambda/reply.ts";
@@ -15,13 +13,14 @@ import { hasFindingsPending } from "../../shared/queue/follow-ups.ts";
 import { getJob } from "../../shared/queue/queries.ts";
 import { hasEnded } from "../../shared/queue/record.ts";
 import { FIRST_FINDING, itemPlaceSchema } from "../../shared/reports/read.ts";
+import * as targets from "../../shared/targets/targets.ts";
 import type { Tenant } from "../../shared/tenants/tenant.ts";
 import { migrated, noSuchJob, requireTenant } from "./lookup.ts";
 import { page, readCursor } from "./paging.ts";
 
 /** Returns the tenant once its alerts are complete and up to date. A partial list could make a target look clean. */
 async function withAlerts(call: Call, name: string): Promise<Tenant> {
-  const tenant = await migrated(call, await requireTenant(call, name));
+  const tenant = await migrated(call, await requireTenant(call, name), "alerts");
   await unlessFull(triage.endDismissals(tenant, call.now()));
   return tenant;
 }
@@ -53,13 +52,14 @@ export const getAlert: Handler<"getAlert"> = async (ref, call) => {
 export const dismissAlert: Handler<"dismissAlert"> = async (request, call) => {
   if (request.until && new Date(request.until) <= call.now()) throw invalid("until", "must be in the future");
   const [tenant, alert] = await requireAlert(call, request);
+  if (alert.state === "fixed") throw new ApiError("conflict", "The alert is fixed, so there is nothing to dismiss.");
   const by = (await tokenName(await call.store(), call.caller?.tokenId ?? "")) ?? "admin";
   return changed(await triage.dismissAlert(tenant, alert, { ...request, by }, call.now()));
 };
 
 export const reopenAlert: Handler<"reopenAlert"> = async (ref, call) => {
   const [tenant, alert] = await requireAlert(call, ref);
-  return changed(alert.state === "open" ? alert : await triage.reopenAlert(tenant, alert, call.now()));
+  return changed(await triage.reopenAlert(tenant, alert, call.now()));
 };
 
 function changed(alert: AlertRecord | null): Alert {
@@ -86,22 +86,9 @@ export const listJobAlerts: Handler<"listJobAlerts"> = async (query, call) => {
 export const listTargets: Handler<"listTargets"> = async (query, call) => {
   const tenant = await withAlerts(call, query.tenant);
   const after = readCursor(query.cursor, z.string());
-  return page(targets.listTargets(tenant, { after, limit: query.limit + 1 }, call.now()), {
+  const countOpen = (targetId: string): Promise<Target["open"]> => triage.countOpen(tenant, targetId);
+  return page(targets.listTargets(tenant, { after, limit: query.limit + 1 }, countOpen, call.now()), {
     limit: query.limit,
-    json: (target) => JSON.stringify(target),
-    after: ({ target_id }) => target_id,
-  });
-};
-
-/** Each target costs two queries, so a page ends here whatever its limit. */
-const COVERAGE_ITEMS = 200;
-
-export const listCoverage: Handler<"listCoverage"> = async (query, call) => {
-  const tenant = await withAlerts(call, query.tenant);
-  const after = readCursor(query.cursor, z.string());
-  const limit = Math.min(query.limit, COVERAGE_ITEMS);
-  return page(coverage.listCoverage(tenant, { after, limit: limit + 1 }, call.now()), {
-    limit,
     json: (target) => JSON.stringify(target),
     after: ({ target_id }) => target_id,
   });

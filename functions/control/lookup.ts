@@ -32,13 +32,15 @@ export async function existingTenant(call: Call, name: string): Promise<Tenant |
 /** How long a call works on a migration itself, so that a small tenant need not wait for the sweep. */
 const MIGRATING_MS = 3000;
 
-/** For routes that cannot work until the tenant's migration is done. */
-export async function migrated(call: Call, tenant: Tenant): Promise<Tenant> {
-  if (!tenant.isMigrating) return tenant;
+/** For routes that cannot work until a migration has reached the tenant's queue or, if they need them, its alerts. */
+export async function migrated(call: Call, tenant: Tenant, need: "queue" | "alerts" = "queue"): Promise<Tenant> {
+  const isReady = ({ isMigrating, areAlertsReady }: Tenant): boolean =>
+    need === "queue" ? !isMigrating : areAlertsReady;
+  if (isReady(tenant)) return tenant;
   const turn = { now: call.now, hasTime: budget(MIGRATING_MS) };
   await migrateTenant(await call.store(), await requireRecord(call, tenant.name), turn);
   const after = await requireTenant(call, tenant.name);
-  if (!after.isMigrating) return after;
+  if (isReady(after)) return after;
   throw new ApiError("unavailable", `The tenant ${tenant.name} is still being migrated. Try again shortly.`);
 }
 

@@ -1,9 +1,13 @@
 import * as z from "zod";
+import { statesOf } from "../../shared/alerts/stored-states.ts";
+import { endDismissals } from "../../shared/alerts/triage.ts";
 import { isTerminal } from "../../shared/contract/status.ts";
-import { findingJson } from "../../shared/findings/copy.ts";
+import { unlessFull } from "../../shared/db/errors.ts";
+import { type FindingRecord, findingJson } from "../../shared/findings/copy.ts";
 import { listFindings as findFindings } from "../../shared/findings/stored.ts";
 import type { Handler } from "../../shared/lambda/handler.ts";
 import { FIRST_ITEM, itemPlaceSchema, readItems, readLogs } from "../../shared/reports/read.ts";
+import type { Tenant } from "../../shared/tenants/tenant.ts";
 import { requireJob, requireTenant } from "./lookup.ts";
 import { page, readCursor } from "./paging.ts";
 
@@ -33,10 +37,27 @@ export const listJobLogs: Handler<"listJobLogs"> = async (query, call) => {
 
 export const listFindings: Handler<"listFindings"> = async (query, call) => {
   const tenant = await requireTenant(call, query.tenant);
+  if (tenant.areAlertsReady) await unlessFull(endDismissals(tenant, call.now()));
   const after = readCursor(query.cursor, z.string().includes(":"));
-  return page(findFindings(tenant, { ...query, after, limit: query.limit + 1 }), {
+  return page(withStates(tenant, findFindings(tenant, { ...query, after, limit: query.limit + 1 })), {
     limit: query.limit,
     json: findingJson,
     after: ({ _id }) => _id,
   });
 };
+
+/** Findings can be large, so only a few are held at once. */
+const STATES_AT_ONCE = 100;
+
+async function* withStates(tenant: Tenant, records: AsyncIterable<FindingRecord>): AsyncGenerator<FindingRecord> {
+  if (!tenant.areAlertsReady) return yield* records;
+  const some: FindingRecord[] = [];
+  async function* flush(): AsyncGenerator<FindingRecord> {
+    const states = some.length > 0 ? await statesOf(tenant, some) : [];
+    for (const [n, record] of some.splice(0).entries()) {
+      yield states[n]?.state ? { ...record, werkbank: { ...record.werkbank, ...states[n] } } : record;
+    }
+  }
+  for await (const record of records) if (some.push(record) === STATES_AT_ONCE) yield* flush();
+  yield* flush();
+}

@@ -138,7 +138,7 @@ async function doFollowUps(visit: Visit): Promise<boolean> {
   let owing: EndedJob[];
   let due: EndedJob[];
   do {
-    owing = tenant.isMigrating ? [] : await withFollowUps(tenant, JOBS_AT_ONCE);
+    owing = tenant.areAlertsReady ? await withFollowUps(tenant, JOBS_AT_ONCE) : [];
     due = owing.filter(({ follow_up_at }) => follow_up_at && follow_up_at <= clock());
     await followUp(tenant, due, round);
     if (due.some(({ follow_ups }) => follow_ups?.flow)) await visit.doorbell?.swept(tenant);

@@ -2,9 +2,9 @@
 import * as z from "zod";
 import { jobId, pointInTime, timestamp, wellFormedText } from "./fields.ts";
 import { limits } from "./limits.ts";
-import { findingKinds, type Item } from "./result.ts";
+import { findingKinds, type Item, suppressionReasons } from "./result.ts";
 import { rankedSeverities, severityOf } from "./severity.ts";
-import { terminalStatuses } from "./status.ts";
+import { scanOutcomeSchema } from "./views.ts";
 
 /** The scanner of a finding that names none. */
 export const UNNAMED_SCANNER = "unnamed";
@@ -22,6 +22,17 @@ const summarySchema = z.object({
   url: z.string().optional(),
 });
 
+const detailsSchema = z.object({
+  fingerprint: z.string(),
+  method: z.string().optional(),
+  parameter: z.string().optional(),
+  component: z.string().optional().describe("The name of the package that has the flaw."),
+  version: z.string().optional(),
+  purl: z.string().optional(),
+  cve: z.array(z.string()).optional(),
+  cwe: z.array(z.string()).optional(),
+});
+
 const placedSummary = z.object({ target_id: z.string(), kind: z.enum(findingKinds), ...summarySchema.shape });
 
 export const dismissalRequestSchema = z.strictObject({
@@ -33,13 +44,20 @@ export const dismissalRequestSchema = z.strictObject({
 export const alertSchema = z.object({
   id: z.string(),
   ...placedSummary.shape,
+  ...detailsSchema.shape,
+  scope: z.string().optional().describe("Of the job that last reported it. Only a job of that scope can fix it."),
   state: z.enum(alertStates),
-  occurrences: z.int().describe("How many findings of the last job have this identity."),
+  occurrences: z.int().describe("How many findings of the last job belong to it."),
   first_job_id: jobId,
   last_job_id: jobId,
   first_seen_at: timestamp,
   last_seen_at: timestamp,
   fixed_at: timestamp.optional(),
+  fixed_by_job_id: jobId.optional(),
+  fixed_reason: z
+    .enum(suppressionReasons)
+    .optional()
+    .describe("Present if the scanner left the finding out, so that the alert ended without a fix."),
   dismissal: z
     .object({
       reason: dismissalRequestSchema.shape.reason,
@@ -61,28 +79,30 @@ export const jobAlertSchema = z.object({
   standing: z.enum(["new", "known", "dismissed"]),
 });
 
+const checkSchema = z.object({
+  id: z.string(),
+  type: z.string(),
+  scope: z.string().optional(),
+  labels: z.array(z.string()),
+  scanners: z.array(z.string()).describe("Those that it ran, or had to run."),
+  outcome: scanOutcomeSchema,
+  last_job_id: jobId,
+  last_job_at: timestamp,
+  last_complete_at: timestamp.optional(),
+  overdue_at: timestamp.optional().describe("When `rescan_within_secs` have passed since the last complete scan."),
+  overdue: z.boolean(),
+});
+
 export const targetSchema = z.object({
   target_id: z.string(),
+  health: z
+    .enum(["retired", "never_scanned", "incomplete", "overdue", "current"])
+    .describe("Only a current target, with no open alert and no findings pending, is clean."),
   open: z.record(severitySchema, z.int()),
-  last_job_id: jobId,
-  last_scan_at: timestamp,
-});
-
-const latestJobSchema = z.object({
-  job_id: jobId,
-  type: z.string(),
-  status: z.enum(terminalStatuses),
-  finished_at: timestamp,
-  scanned: z.boolean().describe("It succeeded, and names a scanner or has a finding."),
-  findings_pending: z.boolean(),
-});
-
-export const coverageSchema = targetSchema.partial({ last_job_id: true, last_scan_at: true }).extend({
-  latest: z
-    .array(latestJobSchema)
-    .describe(
-      `Among its ${limits.coverageJobs} newest ended jobs, the last of each type and options.scanners, but no trial. Newest first.`,
-    ),
+  findings_pending: z.boolean().describe("A job has ended that its alerts do not show in full yet."),
+  checks: z.array(checkSchema).describe("Each kind of scan of the target, those at fault first."),
+  last_job_id: jobId.optional().describe("Of the last job that scanned it, in full or in part."),
+  last_scan_at: timestamp.optional(),
 });
 
 /** What a list shows of a finding. */
@@ -94,24 +114,52 @@ export type DismissalRequest = z.infer<typeof dismissalRequestSchema>;
 /** One finding of a job, and how it stands against the target's alerts. */
 export type JobAlert = z.infer<typeof jobAlertSchema>;
 export type Target = z.infer<typeof targetSchema>;
-/** A target, with how its latest jobs ended. */
-export type Coverage = z.infer<typeof coverageSchema>;
-export type LatestJob = z.infer<typeof latestJobSchema>;
+/** One kind of scan of a target, and how its last job ended. */
+export type Check = z.infer<typeof checkSchema>;
+/** What an alert keeps of its finding. */
+export type FindingDetails = FindingSummary & z.infer<typeof detailsSchema> & { column_number?: number };
 
 /** Findings are open objects, so any field may be missing, of another type or megabytes long. */
 export function summaryOf(finding: Item): FindingSummary {
   const rule_id = textOf(finding.rule_id, limits.textChars);
   const title = textOf(finding.title, 512) ?? rule_id ?? textOf(finding.description, 512);
-  const line = typeof finding.line_number === "string" ? Number(finding.line_number || undefined) : finding.line_number;
   return {
     scanner: scannerOf(finding),
     rule_id,
     title: title ?? textOf(finding.fingerprint, 512) ?? "Untitled finding",
     severity: severityOf(finding),
     file_path: textOf(finding.file_path, 1024),
-    line_number: Number.isSafeInteger(line) ? (line as number) : undefined,
+    line_number: integerOf(finding.line_number),
     url: textOf(finding.url, 1024) ?? textOf(finding.endpoint, 1024),
   };
+}
+
+/** `fingerprint` is the finding's own, or the one that it was given. */
+export function detailsOf(finding: Item, fingerprint: string): FindingDetails {
+  return {
+    ...summaryOf(finding),
+    fingerprint: textOf(fingerprint, 512) ?? "",
+    column_number: integerOf(finding.column_number),
+    method: textOf(finding.method, 32),
+    parameter: textOf(finding.parameter, limits.textChars),
+    component: textOf(finding.component, limits.textChars),
+    version: textOf(finding.version, limits.textChars),
+    purl: textOf(finding.purl, 1024),
+    cve: namesOf(finding.cve),
+    cwe: namesOf(finding.cwe),
+  };
+}
+
+function integerOf(value: unknown): number | undefined {
+  const number = typeof value === "string" ? Number(value || undefined) : value;
+  return Number.isSafeInteger(number) ? (number as number) : undefined;
+}
+
+const MAX_NAMES = 20;
+
+function namesOf(value: unknown): string[] | undefined {
+  const names = (Array.isArray(value) ? value.slice(0, MAX_NAMES) : [value]).flatMap((name) => textOf(name, 64) ?? []);
+  return names.length > 0 ? names : undefined;
 }
 
 export function scannerOf(finding: Item): string {
@@ -119,7 +167,7 @@ export function scannerOf(finding: Item): string {
 }
 
 /** Text that was too long ends in an ellipsis after `maxChars` characters. */
-function textOf(value: unknown, maxChars: number): string | undefined {
+export function textOf(value: unknown, maxChars: number): string | undefined {
   const text = typeof value === "number" ? String(value) : value;
   if (typeof text !== "string" || text === "") return undefined;
   if (text.length <= maxChars) return text.toWellFormed();

@@ -34,7 +34,6 @@ export const limits = {
   attemptReclaims: 3,
   lateDeliveries: 20,
   historyAttempts: 20,
-  coverageJobs: 20,
   viewErrorChars: 16_384,
   noteChars: 2000,
   fileBytes: 5 * 1024 * MiB,

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { jobId, timestamp } from "./fields.ts";
 import { executorSchema, jobSchema } from "./job.ts";
-import { scanDetailsSchema } from "./result.ts";
+import { scanDetailsSchema, suppressionReasons } from "./result.ts";
 import { rankedSeverities } from "./severity.ts";
 import { endReasonSchema, outcomeSchema, statusSchema, terminalStatuses } from "./status.ts";
 import { optionsSchema } from "./submission.ts";
@@ -102,6 +102,12 @@ export const storedFindingSchema = z.looseObject({
     last_job_id: jobId,
     first_seen_at: timestamp,
     last_seen_at: timestamp,
+    alert_id: z.string().optional(),
+    state: z
+      .enum(["open", "fixed", "dismissed", "replaced"])
+      .optional()
+      .describe("Its alert's, unless that has gone on under another fingerprint. Absent while findings are pending."),
+    fixed_reason: z.enum(suppressionReasons).optional(),
   }),
 });
 

@@ -1,12 +1,12 @@
 // Naming documents, and writing many at once.
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import { type Collection, type Document, MongoBulkWriteError, type OptionalUnlessRequiredId } from "mongodb";
 import { isJsonObject } from "../contract/fields.ts";
-import { DUPLICATE_KEY, faultOfCode } from "./errors.ts";
+import { DUPLICATE_KEY, faultOfCode, hasCode } from "./errors.ts";
 
 /** 128 bits of SHA-256 in hex, for names and ids. Going through JSON keeps the parts, and lone surrogates, apart. */
 export function digest(...parts: unknown[]): string {
-  return createHash("sha256").update(JSON.stringify(parts)).digest("hex").slice(0, 32);
+  return hash("sha256", JSON.stringify(parts)).slice(0, 32);
 }
 
 /** For a digest that does not depend on the order of keys. */
@@ -70,6 +70,29 @@ export async function insertNew<Stored extends Document>(
   const refusals = await refusalsOf(write);
   if (refusals.some(({ code }) => code !== DUPLICATE_KEY)) await write;
   return new Set(refusals.map(({ index }) => index));
+}
+
+const NO_SUCH_COLLECTION = 26;
+const NO_SUCH_INDEX = 27;
+
+export async function hasIndex<Stored extends Document>(
+  collection: Collection<Stored>,
+  name: string,
+): Promise<boolean> {
+  try {
+    return await collection.indexExists(name);
+  } catch (error) {
+    if (hasCode(error, NO_SUCH_COLLECTION)) return false;
+    throw error;
+  }
+}
+
+export async function dropIndex<Stored extends Document>(collection: Collection<Stored>, name: string): Promise<void> {
+  try {
+    await collection.dropIndex(name);
+  } catch (error) {
+    if (!hasCode(error, NO_SUCH_INDEX)) throw error;
+  }
 }
 
 /** The update that writes these fields, and removes those that are undefined. */

@@ -5,31 +5,39 @@ import { terminalStatuses } from "../contract/status.ts";
 import { type FollowUpKind, followUpKinds } from "../contract/views.ts";
 import { updateFor } from "../db/documents.ts";
 import type { EndedJob, FollowUp, FollowUps, JobRecord, Queue } from "./record.ts";
+import { endOrderOf, findingCount, scannersTouched } from "./scan.ts";
 
 /** Until these are done, a job shows `findings_pending`. */
 const OF_FINDINGS: FollowUpKind[] = ["findings", "alerts", "trial"];
 
-/** An event waits for the job's findings, so that whoever receives it can read them. */
-const COMES_AFTER: Partial<Record<FollowUpKind, FollowUpKind[]>> = { event: [...OF_FINDINGS, "target"] };
+/** A scan makes its target current only once its alerts are there. Whoever receives an event can read all of it. */
+const COMES_AFTER: Partial<Record<FollowUpKind, FollowUpKind[]>> = {
+  target: ["alerts"],
+  event: [...OF_FINDINGS, "target"],
+};
 
-export function kindsOwed(queue: Queue, { status, options, result, counted, flow }: JobRecord): FollowUpKind[] {
-  const hasFindings = counted !== undefined && counted.counts.findings + counted.counts.dast_findings > 0;
-  const isScan = status === "succeeded" && !options.trial;
-  const mayFixAlerts = isScan && ((result?.scanners ?? options.scanners)?.length ?? 0) > 0;
+export function kindsOwed(queue: Queue, job: JobRecord): FollowUpKind[] {
+  const [hasFindings, isTrial] = [findingCount(job) > 0, job.options.trial === true];
   const isOwed: Record<FollowUpKind, boolean> = {
-    flow: flow !== undefined,
-    findings: hasFindings && !options.trial,
-    alerts: (hasFindings && !options.trial) || mayFixAlerts,
-    trial: hasFindings && options.trial === true,
-    target: isScan && !hasFindings && !mayFixAlerts,
+    flow: job.flow !== undefined,
+    findings: hasFindings && !isTrial,
+    alerts: scannersTouched(job)?.length !== 0 && !isTrial,
+    trial: hasFindings && isTrial,
+    target: true,
     event: queue.publishesEvents,
   };
   return followUpKinds.filter((kind) => isOwed[kind]);
 }
 
+/** Stands for the scanners of a job if they are not known. No scanner has an empty name. */
+export const ANY_SCANNER = "";
+
 /** What the write that ends a job sets. */
 export function followUpsAtEnd(queue: Queue, job: EndedJob): Partial<JobRecord> {
-  const owed = kindsOwed(queue, job).map((kind) => [kind, { due_at: job.finished_at, failures: 0 }]);
+  const owed = kindsOwed(queue, job).map((kind) => {
+    const scanners = kind === "alerts" && (scannersTouched(job) ?? [ANY_SCANNER]);
+    return [kind, { due_at: job.finished_at, failures: 0, ...(scanners && { scanners }) }];
+  });
   return { ...owing(Object.fromEntries(owed)), findings_pending: undefined, event_pending: undefined };
 }
 
@@ -68,38 +76,35 @@ export function withFollowUps(queue: Queue, limit: number): Promise<EndedJob[]> 
   return queue.jobs.find<EndedJob>(ENDED_AND_OWING, { hint: "timers", sort, limit }).toArray();
 }
 
-/** Of a target's jobs that owe this kind, the one that ended first or last. */
-export function owingJob(
-  queue: Queue,
-  which: "first" | "last",
-  targetId: string,
-  kind: FollowUpKind,
-): Promise<EndedJob | null> {
-  const order = which === "first" ? 1 : -1;
+/** Of the jobs whose alerts are pending and share a target and a scanner with this one's, the one that ended first or last. */
+async function pendingScan(queue: Queue, job: EndedJob, order: 1 | -1): Promise<EndedJob | null> {
+  const scanners = scannersTouched(job);
   const filter = {
     follow_up_at: { $exists: true },
-    "job.target_id": targetId,
-    [`follow_ups.${kind}`]: { $exists: true },
+    "job.target_id": job.job.target_id,
+    "follow_ups.alerts": { $exists: true },
+    ...(scanners && { "follow_ups.alerts.scanners": { $in: [...scanners, ANY_SCANNER] } }),
   };
-  return queue.jobs.findOne<EndedJob>(filter, { hint: "follow_ups", sort: { finished_at: order, _id: order } });
+  return queue.jobs.findOne<EndedJob>(filter, { hint: "pending", sort: { finished_at: order, _id: order } });
 }
 
-/** For each target after `after`, the latest of its ended jobs that still owe the `target` follow-up. */
-export async function lastOwingTarget(queue: Queue, after: string, limit: number): Promise<EndedJob[]> {
-  const owing = queue.jobs.find<EndedJob>(
+/** The job that must change the target's alerts before this one does, if there is one. */
+export async function earlierScan(queue: Queue, job: EndedJob): Promise<EndedJob | undefined> {
+  const first = await pendingScan(queue, job, 1);
+  return first && endOrderOf(first) < endOrderOf(job) ? first : undefined;
+}
+
+export async function hasLaterScan(queue: Queue, job: EndedJob): Promise<boolean> {
+  const last = await pendingScan(queue, job, -1);
+  return last !== null && endOrderOf(last) > endOrderOf(job);
+}
+
+/** The jobs that their target's record does not show yet, by target. */
+export function pendingOnTargets(queue: Queue, after: string, projection: Document): AsyncIterable<EndedJob> {
+  return queue.jobs.find<EndedJob>(
     { follow_up_at: { $exists: true }, "job.target_id": { $gt: after }, "follow_ups.target": { $exists: true } },
-    {
-      hint: "follow_ups",
-      sort: { "job.target_id": 1, finished_at: 1, _id: 1 },
-      projection: { "job.id": 1, "job.type": 1, "job.target_id": 1, finished_at: 1 },
-    },
+    { hint: "pending", sort: { "job.target_id": 1 }, projection },
   );
-  const last = new Map<string, EndedJob>();
-  for await (const job of owing) {
-    if (last.size === limit && !last.has(job.job.target_id)) break;
-    last.set(job.job.target_id, job);
-  }
-  return [...last.values()];
 }
 
 /** When the first of the jobs with findings pending ended. */

@@ -3,12 +3,10 @@ import type { Document, Filter } from "mongodb";
 import { terminalStatuses } from "../contract/status.ts";
 import type { FollowUpKind } from "../contract/views.ts";
 import { updateFor } from "../db/documents.ts";
-import { hasCode } from "../db/errors.ts";
 import { followUpsAtEnd } from "./follow-ups.ts";
 import type { EndedJob, JobRecord, Queue } from "./record.ts";
 
 const BATCH_JOBS = 200;
-const INDEX_NOT_FOUND = 27;
 
 /**
  * Gives follow-ups to one batch of the jobs that ended in the old form: those with a flag set, and all that ended after
@@ -42,12 +40,4 @@ export async function adoptFlaggedJobs(
     return true;
   }
   return false;
-}
-
-export async function dropFlagIndex({ jobs }: Queue): Promise<void> {
-  try {
-    await jobs.dropIndex("sweep");
-  } catch (error) {
-    if (!hasCode(error, INDEX_NOT_FOUND)) throw error;
-  }
 }

@@ -27,14 +27,19 @@ const indexes: IndexDescription[] = [
   { name: "by_status", key: STATUS_KEY },
   { name: "by_target", key: { "job.target_id": 1, status: 1, _id: 1 } },
   {
+    name: "listed_under",
+    key: { listed_under: 1, status: 1, _id: 1 },
+    partialFilterExpression: { listed_under: { $exists: true } },
+  },
+  {
     // One index for all of the sweep's queries. A field that a query does not filter on has a single value under that
     // status, so the scan skips over it.
     name: "timers",
     key: { status: 1, follow_up_at: 1, finished_at: 1, lease_expires_at: 1, queue_expires_at: 1 },
   },
   {
-    name: "follow_ups",
-    key: { "job.target_id": 1, finished_at: 1, _id: 1 },
+    name: "pending",
+    key: { "job.target_id": 1, "follow_ups.alerts.scanners": 1, finished_at: 1, _id: 1 },
     partialFilterExpression: { follow_up_at: { $exists: true } },
   },
 ];

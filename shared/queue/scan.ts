@@ -1,10 +1,16 @@
 // What a job that has ended shows of its target. Alerts, checks, the gate and the exports all go by this.
 import { UNNAMED_SCANNER } from "../contract/alerts.ts";
 import type { ScanOutcome, ScanView } from "../contract/views.ts";
-import { type JobRecord, originOf } from "./record.ts";
+import { hex } from "../db/documents.ts";
+import { type EndedJob, type JobRecord, originOf } from "./record.ts";
 
 export function findingCount({ counted }: Pick<JobRecord, "counted">): number {
   return counted ? counted.counts.findings + counted.counts.dast_findings : 0;
+}
+
+/** Sorts in the order in which jobs ended. */
+export function endOrderOf({ _id, finished_at }: Pick<EndedJob, "_id" | "finished_at">): string {
+  return `${hex(finished_at.getTime(), 12)}-${_id}`;
 }
 
 /** The part of the target that the job covers. */
@@ -22,8 +28,16 @@ export function scannersRun({ result, options, counted }: JobRecord): string[] {
   const named = counted?.scanners?.filter((name) => name !== UNNAMED_SCANNER) ?? [];
   const { scanners } = options;
   // Without a result, nothing says that the runner did what the job asked for.
-  const isTrusted = result?.status === "succeeded" && scanners && named.every((name) => scanners.includes(name));
+  const isKnown = counted?.scanners !== undefined || findingCount({ counted }) === 0;
+  const isTrusted =
+    result?.status === "succeeded" && isKnown && scanners && named.every((name) => scanners.includes(name));
   return isTrusted ? scanners : named;
+}
+
+/** The scanners whose alerts the job may open or fix. Undefined if they are not known. */
+export function scannersTouched(job: JobRecord): string[] | undefined {
+  const named = findingCount(job) > 0 ? job.counted?.scanners : [];
+  return named && [...new Set([...named, ...(job.status === "succeeded" ? scannersRun(job) : [])])];
 }
 
 export function scanView(job: JobRecord): ScanView {

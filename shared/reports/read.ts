@@ -107,7 +107,7 @@ async function* readFindings(
   }
 }
 
-interface FindingBatch {
+export interface FindingBatch {
   start: FindingPlace;
   findings: SentFinding[];
   /** Where the next batch starts, if there is one. */

@@ -1,19 +1,18 @@
 // Runs the follow-ups of jobs that have ended. The call that ended a job does what it has time for, and the sweep does
 // the rest. A new kind of follow-up needs a name in the contract, a rule in `kindsOwed`, and a handler here.
 import type { Document } from "mongodb";
+import { countsByRank } from "../alerts/record.ts";
+import { compareTrial, updateAlerts } from "../alerts/scans.ts";
 import { KiB } from "../contract/limits.ts";
 import { addSecs, later } from "../contract/time.ts";
 import type { FollowUpKind } from "../contract/views.ts";
 import { chunksOf } from "../db/documents.ts";
 import { type DatabaseFault, faultOf } from "../db/errors.ts";
-import { countsByRank, scanOf } from "../findings/alert.ts";
-import { updateAlerts } from "../findings/scans.ts";
-import { tallyTrial } from "../findings/standing.ts";
 import { storeFindings } from "../findings/stored.ts";
-import { noteScans } from "../findings/targets.ts";
 import { advanceFlow } from "../queue/flows.ts";
-import { isDue, noteTurns, owing, owingJob, type Turn, type Turned, type TurnResult } from "../queue/follow-ups.ts";
+import { hasLaterScan, isDue, noteTurns, owing, type Turn, type Turned, type TurnResult } from "../queue/follow-ups.ts";
 import { type EndedJob, type FollowUp, NO_ITEMS } from "../queue/record.ts";
+import { recordJobs } from "../targets/targets.ts";
 import type { Tenant } from "./tenant.ts";
 
 /** Publishes up to ten completion events, and tells of each whether the bus took it. */
@@ -41,7 +40,7 @@ const ONE_BY_ONE: Handler[] = [
   ["flow", (tenant, job, { now }) => advanceFlow(tenant, job, now())],
   ["findings", storeFindings],
   ["alerts", updateAlerts],
-  ["trial", tallyTrial],
+  ["trial", compareTrial],
 ];
 
 /** The sweep does these, for many jobs with one call. No reader of the API waits for them, so no completion need pay. */
@@ -53,8 +52,8 @@ const IN_BULK: [FollowUpKind, number, (tenant: Tenant, jobs: EndedJob[], round: 
 /** Gives the jobs a turn each, in order, until time runs out. Returns the jobs as updated. */
 export async function followUp(tenant: Tenant, given: EndedJob[], round: Round): Promise<EndedJob[]> {
   const jobs = new Map(given.map((job) => [job._id, job]));
-  // The migration reads the stored findings, and must not take those of a new job for old ones.
-  if (tenant.isMigrating) return given;
+  // A migration reads the stored findings and the alerts, and must not take those of a new job for old ones.
+  if (!tenant.areAlertsReady && round.only !== "flow") return given;
   for (const some of sideBySide(given)) {
     for (const job of await Promise.all(some.map((job) => takeTurn(tenant, job, round)))) jobs.set(job._id, job);
     if (!round.hasTime()) break;
@@ -108,25 +107,28 @@ async function attempt(tenant: Tenant, job: EndedJob, [kind, handle]: Handler, r
   let result = await once();
   // When two scans of a target end together, finishing the earlier one here is quicker than waiting for the sweep.
   while ("behind" in result && isDue(result.behind, kind, round.now()) && round.hasTime()) {
-    if (await isLeftToNewer(tenant, job, kind, round)) break;
+    // If every call helped, many scans would all repeat the same work. So only the newest does, or the sweep.
+    if (!round.events && (await hasLaterScan(tenant, job))) break;
     const ahead = await takeTurn(tenant, result.behind, round);
     result = ahead.follow_ups?.[kind] ? { behind: ahead } : await once();
   }
   return result;
 }
 
-/** If every call helped, many scans of one target would all repeat the same work. So only the newest does, or the sweep. */
-async function isLeftToNewer(tenant: Tenant, job: EndedJob, kind: FollowUpKind, round: Round): Promise<boolean> {
-  if (round.events) return false;
-  const newest = await owingJob(tenant, "last", job.job.target_id, kind);
-  return newest !== null && newest._id !== job._id;
-}
-
 /** Adds one result to what a turn changes. */
 function turned({ job, changes }: Turned, kind: FollowUpKind, result: Result, round: Round): Turned {
   const { [kind]: before, ...others } = changes.follow_ups ?? job.follow_ups ?? {};
   if ("done" in result) return { job, changes: { ...changes, ...result.changes, ...owing(others) } };
-  return { job, changes: { ...changes, ...owing({ ...others, [kind]: next(job, kind, before, result, round) }) } };
+  return {
+    job,
+    changes: {
+      ...changes,
+      ...owing({
+        ...others,
+        [kind]: { ...next(job, kind, before, result, round), ...(before?.scanners && { scanners: before.scanners }) },
+      }),
+    },
+  };
 }
 
 /** Whatever is not done goes to the back of the line, so that every job gets its turn. */
@@ -173,7 +175,7 @@ function reasonFor(kind: FollowUpKind, error: unknown): string {
 }
 
 async function noteTargets(tenant: Tenant, jobs: EndedJob[]): Promise<Result[]> {
-  await noteScans(tenant, jobs.map(scanOf));
+  await recordJobs(tenant, jobs);
   return jobs.map(() => ({ done: true }));
 }
 
@@ -202,6 +204,6 @@ function eventDetail({ job, options, status, end_reason, attempts, finished_at, 
     attempts,
     finished_at,
     counts: counted?.counts ?? NO_ITEMS,
-    alerts: alerts ?? { opened: countsByRank([]), fixed: 0 },
+    alerts: alerts ?? { opened: countsByRank([]), worsened: countsByRank([]), fixed: 0 },
   };
 }

@@ -2,17 +2,20 @@
 // record. The sweep does the rest, and meanwhile the queue works as usual while findings stay pending.
 import type { Document } from "mongodb";
 import { createTokenIndexes } from "../access/tokens.ts";
+import { importFindings } from "../alerts/format-1.ts";
+import { moveTallies, upgradeAlerts } from "../alerts/format-2.ts";
 import { addSecs } from "../contract/time.ts";
+import { dropIndex, hasIndex } from "../db/documents.ts";
 import { type Migration, migrate, type Step } from "../db/migrations.ts";
 import { createWaiterIndexes } from "../doorbell/waiters.ts";
-import { importFindings, importTarget } from "../findings/import.ts";
-import { SCAN_START } from "../findings/scans.ts";
 import { createFleetIndexes } from "../fleet/fleet.ts";
 import { createLeaseNoteIndexes } from "../fleet/lease-notes.ts";
 import type { Turn } from "../queue/follow-ups.ts";
-import { adoptFlaggedJobs, dropFlagIndex } from "../queue/format-1.ts";
+import { adoptFlaggedJobs } from "../queue/format-1.ts";
+import { listOldJobs } from "../queue/format-2.ts";
 import { createJobIndexes } from "../queue/indexes.ts";
 import { createScheduleIndexes } from "../schedules/record.ts";
+import { keepPurgedScans, rebuildChecks } from "../targets/format-2.ts";
 import type { Store, TenantRecord } from "./store.ts";
 import { FORMAT_VERSION, openTenant, type Tenant } from "./tenant.ts";
 
@@ -26,32 +29,69 @@ interface Subject {
 interface TenantMigration extends Migration<Subject> {
   /** The format that it leads to. */
   format: number;
-  /** The tenant is usable before this is done. */
-  onlyTidies?: true;
+  /** What waits for it: the indexes and follow-ups of the queue, the alerts and targets, or nothing. */
+  holdsUp?: "queue" | "alerts";
 }
 
 /** No function of the previous release is still running this long after the format was raised. */
+const RUNNING_SECS = 120;
+/** The old indexes stay for longer, since nothing but space is lost by that. */
 const OVERLAP_SECS = 900;
 
 const TENANT_MIGRATIONS: TenantMigration[] = [
-  { format: 2, name: "indexes for follow-ups", step: ({ tenant }) => once(createJobIndexes(tenant.jobs)) },
-  { format: 2, name: "flags to follow-ups", step: adoptJobs },
-  { format: 2, name: "findings to alerts", step: ({ tenant, now }, place) => importFindings(tenant, place, now()) },
-  { format: 2, name: "clean targets", step: ({ tenant }, place) => importTarget(tenant, place) },
-  { format: 2, name: "late writes of format 1", step: adoptStragglers, onlyTidies: true },
+  { format: 2, name: "indexes for follow-ups", holdsUp: "queue", step: createIndexes },
+  { format: 2, name: "flags to follow-ups", holdsUp: "queue", step: adoptJobs },
+  {
+    format: 2,
+    name: "findings to alerts",
+    holdsUp: "alerts",
+    step: ({ tenant, now }, place) => importFindings(tenant, place, now()),
+  },
+  { format: 3, name: "indexes for scans", holdsUp: "queue", step: createIndexes },
+  ...fromFormat2("at once"),
+  { format: 3, name: "old functions end", step: (subject) => waitFor(RUNNING_SECS, subject) },
+  ...fromFormat2("again"),
+  { format: 3, name: "old indexes", step: dropOldIndexes },
 ];
+
+/** These run twice: at once, and again for what functions of the previous release wrote meanwhile. */
+function fromFormat2(when: "at once" | "again"): TenantMigration[] {
+  const isFirst = when === "at once";
+  const migrations: Omit<TenantMigration, "format">[] = [
+    { name: "lists of jobs", holdsUp: "queue", step: ({ tenant }, place) => listOldJobs(tenant, place) },
+    { name: "alerts", holdsUp: "alerts", step: ({ tenant }, place) => upgradeAlerts(tenant, place) },
+    { name: "tallies", holdsUp: "alerts", step: ({ tenant }, place) => moveTallies(tenant, place) },
+    {
+      name: "checks",
+      holdsUp: "alerts",
+      step: ({ tenant, since }, place) => rebuildChecks(tenant, place, isFirst ? undefined : addSecs(since, -60)),
+    },
+    { name: "purged scans", holdsUp: "alerts", step: ({ tenant }, place) => keepPurgedScans(tenant, place) },
+  ];
+  return migrations.map(({ holdsUp, ...migration }) => ({ ...migration, format: 3, ...(isFirst && { holdsUp }) }));
+}
+
+function createIndexes({ tenant }: Subject): Promise<Step> {
+  return once(createJobIndexes(tenant.jobs));
+}
 
 /** A job that ended just before the format was raised may have its findings stored only after the import has passed. */
 async function adoptJobs({ tenant, since }: Subject): Promise<Step> {
-  const progress: Document = { ...SCAN_START, only_opens: true };
+  const progress: Document = { only_opens: true };
   return (await adoptFlaggedJobs(tenant, addSecs(since, -60), { alerts: progress })) ? { place: {} } : "done";
 }
 
-async function adoptStragglers(subject: Subject): Promise<Step> {
-  const isOver = subject.now() >= addSecs(subject.since, OVERLAP_SECS);
-  const step = await adoptJobs(subject);
-  if (step !== "done") return step;
-  return isOver ? once(dropFlagIndex(subject.tenant)) : "later";
+/** Meanwhile, it takes over the jobs that functions of format 1 still end. Only such a tenant has the index `sweep`. */
+async function waitFor(secs: number, subject: Subject): Promise<Step> {
+  const isOver = subject.now() >= addSecs(subject.since, secs);
+  const step = (await hasIndex(subject.tenant.jobs, "sweep")) ? await adoptJobs(subject) : "done";
+  return step === "done" && !isOver ? "later" : step;
+}
+
+async function dropOldIndexes(subject: Subject): Promise<Step> {
+  const step = await waitFor(OVERLAP_SECS, subject);
+  for (const name of step === "done" ? ["sweep", "follow_ups"] : []) await dropIndex(subject.tenant.jobs, name);
+  return step;
 }
 
 async function once(work: Promise<unknown>): Promise<Step> {
@@ -61,8 +101,9 @@ async function once(work: Promise<unknown>): Promise<Step> {
 
 /** From this write on, functions of older releases refuse the tenant, and so stop writing in the old form. */
 export async function raiseFormat(store: Store, record: TenantRecord, now: Date): Promise<TenantRecord> {
-  const first = TENANT_MIGRATIONS.findIndex(({ format }) => format > record.format);
-  const migration = { done: Math.min(first, record.migration?.done ?? first), since: now };
+  // A tenant that is still on its way to its format goes that way again, so each release may have a list of its own.
+  const reached = record.migration && !record.migration.usable ? record.format - 1 : record.format;
+  const migration = { done: TENANT_MIGRATIONS.findIndex(({ format }) => format > reached), since: now };
   const raised = await store.registry.findOneAndUpdate(
     { _id: record._id, format: record.format, generation: record.generation },
     { $set: { format: FORMAT_VERSION, migration } },
@@ -88,7 +129,8 @@ export async function migrateTenant(
       hasTime,
       async save({ done }, next) {
         const left = TENANT_MIGRATIONS.slice(next.done);
-        const migration = { ...next, since, usable: left.every(({ onlyTidies }) => onlyTidies) };
+        const has_queue = left.every(({ holdsUp }) => holdsUp !== "queue");
+        const migration = { ...next, since, has_queue, usable: left.every(({ holdsUp }) => !holdsUp) };
         const saved = await store.registry.findOneAndUpdate(
           { _id, generation, "migration.done": done, "migration.since": since },
           left.length > 0 ? { $set: { migration } } : { $unset: { migration: true } },

@@ -1,5 +1,6 @@
 // Deleting the jobs that ended long ago, with their reports. The job goes first, since one without its reports would
 // look clean. A note written before both lets the next sweep finish after a crash.
+import { deleteMatches } from "../alerts/matches.ts";
 import { unlessFull } from "../db/errors.ts";
 import { firstRecordId } from "../queue/record.ts";
 import { deleteJobs, purgeable } from "../queue/sweep.ts";
@@ -21,7 +22,7 @@ export async function purge(
     purged += await deleteJobs(tenant, recordIds);
     // The outputs are listed among the reports.
     await deleteOutputs(recordIds);
-    await deleteReports(tenant, recordIds);
+    await deleteResults(tenant, recordIds);
   };
 
   for (const note of await unfinishedPurges(tenant)) {
@@ -39,11 +40,17 @@ export async function purge(
   return { purged, hasMore: true };
 }
 
+/** The reports go last, since they are how an orphan is found. */
+async function deleteResults(tenant: Tenant, recordIds: string[]): Promise<void> {
+  await deleteMatches(tenant, recordIds);
+  await deleteReports(tenant, recordIds);
+}
+
 /** A full cluster takes no note, so a crash there can leave reports whose job is gone. This finds them the slow way. */
 export async function deleteOrphans(tenant: Tenant, before: Date, hasTime: () => boolean): Promise<void> {
   const next = (after?: string): Promise<string | undefined> =>
     firstWithReports(tenant, { after, before: firstRecordId(before) });
   for (let _id = await next(); _id && hasTime(); _id = await next(_id)) {
-    if (!(await tenant.jobs.findOne({ _id }, { projection: { _id: 1 } }))) await deleteReports(tenant, [_id]);
+    if (!(await tenant.jobs.findOne({ _id }, { projection: { _id: 1 } }))) await deleteResults(tenant, [_id]);
   }
 }

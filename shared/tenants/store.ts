@@ -18,8 +18,8 @@ export interface TenantRecord {
   state_since: Date;
   /** A release refuses a format that is newer than its own. So this goes up before the data is migrated. */
   format: number;
-  /** Present until the data is in that format. `usable` is set once only clean-up remains. */
-  migration?: MigrationState & { since: Date; usable?: boolean };
+  /** Present until the data is in that format. `has_queue` is set once the queue is, and `usable` once only clean-up remains. */
+  migration?: MigrationState & { since: Date; has_queue?: boolean; usable?: boolean };
   database: string;
   /** Goes up each time that the tenant comes back from removal. */
   generation: number;

@@ -19,7 +19,7 @@ const RUNNER = [
   "getInput",
   "addOutput",
 ];
-const ALERTS = ["listAlerts", "getAlert", "listJobAlerts", "listTargets", "listCoverage"];
+const ALERTS = ["listAlerts", "getAlert", "listJobAlerts", "listTargets"];
 const READER = [
   "me",
   "listMyTenants",

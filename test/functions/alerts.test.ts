@@ -1,6 +1,6 @@
 import { expect } from "vitest";
 import { rankedSeverities } from "../../shared/contract/severity.ts";
-import { zap } from "../findings/scanning.ts";
+import { zap } from "../alerts/scanning.ts";
 import { refusal, test } from "../support/api.ts";
 import { times } from "../support/queue.ts";
 

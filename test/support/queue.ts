@@ -68,7 +68,8 @@ export function driverOf(tenant: Tenant) {
     report: (job: HeldJob, seq: number, content: object | string, secs = 1) =>
       addReport(tenant, { ...refOf(job), seq, report: aReport(content) }, at(secs)),
     finish: (job: HeldJob, secs: number, status: Status = "succeeded", content: object | string = {}) => {
-      const summary = { status, scanners: (content as { scanners?: string[] }).scanners };
+      const { scanners, skipped_paths, suppressed } = content as Completion["summary"];
+      const summary = { status, scanners, skipped_paths, suppressed };
       return complete(tenant, { ...refOf(job), summary, report: aReport(content) }, () => at(secs));
     },
     /** Submits, leases and completes a job, and leaves its follow-ups undone. */
@@ -76,11 +77,11 @@ export function driverOf(tenant: Tenant) {
       await driver.add(id, fields, options, secs);
       await driver.finish(await driver.take(secs), secs, "succeeded", content);
     },
-    /** One turn at a job's follow-ups, which must not fail. */
-    async followUp(id: string, hasTime = () => true) {
+    /** One turn at a job's follow-ups, which must not fail. With `events`, as the sweep takes it. */
+    async followUp(id: string, hasTime = () => true, events?: object) {
       const job = (await driver.get(id)) as EndedJob;
       const onFailure = (_job, _kind, error) => expect.unreachable(String(error));
-      const round = { now: () => job.finished_at, hasTime, turnTime: () => hasTime, periodSecs: 60, onFailure };
+      const round = { now: () => job.finished_at, hasTime, turnTime: () => hasTime, periodSecs: 60, onFailure, events };
       return (await followUp(tenant, [job], round))[0];
     },
   };
@@ -102,9 +103,11 @@ export const test = base.extend<{ store: Store; tenant: Tenant; queue: ReturnTyp
   async tenant({ store }, use) {
     const tenant = openTenant(store, await createTenant(store, "acme", at(0)));
     await use(tenant);
-    const { jobs, reports, findings, dast_findings, alerts, evidence, targets, counts } = tenant;
+    const { jobs, reports, findings, dast_findings, alerts, evidence, matches, targets, counts } = tenant;
     await Promise.all(
-      [jobs, reports, findings, dast_findings, alerts, evidence, targets, counts].map((all) => all.deleteMany()),
+      [jobs, reports, findings, dast_findings, alerts, evidence, matches, targets, counts].map((all) =>
+        all.deleteMany(),
+      ),
     );
   },
   queue: ({ tenant }, use) => use(driverOf(tenant)),

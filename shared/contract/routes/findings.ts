@@ -38,7 +38,7 @@ export const findingRoutes = {
   },
   dismissAlert: {
     ...byMaintainer,
-    summary: "Dismiss an alert, until a time or until it gets worse",
+    summary: "Dismiss an alert, until a time or until it gets worse. 409 if it is fixed",
     path: `${TENANT}/alerts/{id}/dismiss`,
     input: alerts.dismissalRequestSchema,
     output: alerts.alertSchema,
@@ -58,16 +58,9 @@ export const findingRoutes = {
   },
   listTargets: {
     ...byReader,
-    summary: "List the targets that were scanned, with their open alerts",
+    summary: "List the targets, with their health and their open alerts",
     path: `${TENANT}/targets`,
     input: pageQuery,
     output: pageOf(z.array(alerts.targetSchema)),
-  },
-  listCoverage: {
-    ...byReader,
-    summary: "List every target, scanned or not, with how its latest jobs ended",
-    path: `${TENANT}/coverage`,
-    input: pageQuery,
-    output: pageOf(z.array(alerts.coverageSchema)),
   },
 } as const satisfies Routes;

@@ -19,7 +19,7 @@ export function findingsCsv(listings: Listing[]): string {
 
 export function alertsCsv({ rows }: Listing): string {
   const records = rows.map((row): Cells => {
-    const { dismissal = {}, ...alert } = row.alert ?? {};
+    const { dismissal = {}, cve, cwe, ...alert } = row.alert ?? {};
     const dismissalCells = Object.entries<string>(dismissal).map(
       ([key, value]) => [`dismissal_${key}`, value] as const,
     );

@@ -1,10 +1,11 @@
 // A fixture for tests of alerts: scans one after another, and what they leave behind, as short lines of text.
-import { alertView } from "../../shared/findings/alert.ts";
-import { standingsOf } from "../../shared/findings/standing.ts";
-import { listTargets } from "../../shared/findings/targets.ts";
-import { type AlertQuery, dismissAlert, endDismissals, listAlerts } from "../../shared/findings/triage.ts";
+import { alertView } from "../../shared/alerts/record.ts";
+import { standingsOf } from "../../shared/alerts/standing.ts";
+import { type AlertQuery, countOpen, dismissAlert, endDismissals, listAlerts } from "../../shared/alerts/triage.ts";
+import { withFollowUps } from "../../shared/queue/follow-ups.ts";
 import type { EndedJob } from "../../shared/queue/record.ts";
 import { FIRST_FINDING } from "../../shared/reports/read.ts";
+import { listTargets } from "../../shared/targets/targets.ts";
 import type { Tenant } from "../../shared/tenants/tenant.ts";
 import { at, test as base, driverOf } from "../support/queue.ts";
 
@@ -50,6 +51,10 @@ function scansOf(tenant: Tenant) {
       await queue.followUp(id);
       return id;
     },
+    /** Does all that the jobs still owe. */
+    async sweep() {
+      for (const { job } of await withFollowUps(tenant, 1000)) await queue.followUp(job.id, () => true, {});
+    },
     trial: async (result: object) => scans.standings(await scans.run(result, { options: { trial: true } })),
     async records(query: Partial<AlertQuery> = {}) {
       await endDismissals(tenant, at(scans.secs));
@@ -70,7 +75,7 @@ function scansOf(tenant: Tenant) {
       const entries = await collect(standingsOf(tenant, job, FIRST_FINDING, at(scans.secs)));
       return entries.map(({ entry }) => entry.standing);
     },
-    targets: () => collect(listTargets(tenant, { limit: 1000 }, at(scans.secs))),
+    targets: () => collect(listTargets(tenant, { limit: 1000 }, (id) => countOpen(tenant, id), at(scans.secs))),
   };
   return scans;
 }

@@ -1,16 +1,16 @@
-// Format 1 had stored findings, but no alerts and no targets. These steps of its migration make them.
+// Format 1 had stored findings, but no alerts. This step of its migration makes them.
 import type { Document } from "mongodb";
 import type { JsonObject } from "../contract/fields.ts";
 import { limits } from "../contract/limits.ts";
 import { type FindingKind, findingKinds } from "../contract/result.ts";
-import { digest, hex } from "../db/documents.ts";
+import { digest } from "../db/documents.ts";
 import type { Step } from "../db/migrations.ts";
-import type { EndedJob, Queue } from "../queue/record.ts";
-import { type Scan, type Sighting, scanOf, sightingOf } from "./alert.ts";
-import { type Alerts, applySightings } from "./alert-store.ts";
-import { type FindingRecord, sentFormOf } from "./copy.ts";
-import { listFindings, type StoredFindings } from "./stored.ts";
-import { beginScan, changingAlerts, noteScans } from "./targets.ts";
+import { type FindingRecord, sentFormOf } from "../findings/copy.ts";
+import { listFindings, type StoredFindings } from "../findings/stored.ts";
+import { firstRecordId, type Queue } from "../queue/record.ts";
+import { type Alerts, ensureAlertIndexes } from "./record.ts";
+import { type Match, type Scan, sightingOf } from "./sighting.ts";
+import { applyMatches } from "./writes.ts";
 
 type Tenant = Queue & StoredFindings & Alerts;
 
@@ -24,14 +24,14 @@ export async function importFindings(tenant: Tenant, place: Document | undefined
   if (!last) return kind === "findings" ? { place: { kind: "dast_findings" } } : "done";
 
   const types = await jobTypes(tenant, batch);
-  const sightings = batch.map(({ record, finding, json }): Sighting => {
+  const matches = batch.map(({ record, finding, json }): Match => {
     const { first_job_id, first_seen_at } = record.werkbank;
     const scan = { ...lastScanOf(record, types), first: { job_id: first_job_id, at: first_seen_at } };
-    return sightingOf(finding, { scan, place: `${findingKinds.indexOf(kind)}${record._id}`, kind, json });
+    const sighting = sightingOf(finding, { scan, place: `${findingKinds.indexOf(kind)}${record._id}`, kind, json });
+    return { sighting, alert_id: sighting.identity };
   });
-  const newest = sightings.map(({ scan }) => scan).reduce((one, other) => (one.key > other.key ? one : other));
-  await beginScan(tenant, newest);
-  await changingAlerts(tenant, newest.target_id, now, () => applySightings(tenant, sightings));
+  await ensureAlertIndexes(tenant);
+  await applyMatches(tenant, matches, now);
   return { place: { kind, after: last._id } };
 }
 
@@ -67,17 +67,13 @@ async function jobTypes({ jobs }: Tenant, batch: Stored[]): Promise<Map<string, 
 /** Its key sorts just before the one that the job itself would have, so a job that is still pending applies in full. */
 function lastScanOf({ werkbank }: FindingRecord, types: Map<string, string>): Scan {
   const { target_id, last_job_id: job_id, last_seen_at: at } = werkbank;
-  const key = `${hex(at.getTime(), 12)}+${digest(job_id)}`;
-  return { key, target_id, job_id, job_type: types.get(digest(job_id, at)), at };
-}
-
-/** Notes the last job that succeeded on the next target, which lists the targets that were clean too. */
-export async function importTarget(tenant: Tenant, place: Document | undefined): Promise<Step> {
-  const job = await tenant.jobs.findOne<EndedJob>(
-    { "job.target_id": place ? { $lt: place.before } : { $gt: "" }, status: "succeeded" },
-    { hint: "by_target", sort: { "job.target_id": -1, status: -1, _id: -1 } },
-  );
-  if (!job) return "done";
-  if (!job.options.trial) await noteScans(tenant, [scanOf(job)]);
-  return { place: { before: job.job.target_id } };
+  const submitted = firstRecordId(at);
+  return {
+    key: `${submitted}+${digest(job_id)}`,
+    target_id,
+    job_id,
+    job_type: types.get(digest(job_id, at)),
+    submitted,
+    at,
+  };
 }

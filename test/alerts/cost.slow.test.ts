@@ -1,7 +1,7 @@
 // Costs are counted by the server's profiler, so they hold on any machine.
 import { expect } from "vitest";
+import type { AlertQuery } from "../../shared/alerts/triage.ts";
 import { severities } from "../../shared/contract/severity.ts";
-import type { AlertQuery } from "../../shared/findings/triage.ts";
 import { costOf } from "../support/cost.ts";
 import { times } from "../support/queue.ts";
 import { test, zap } from "./scanning.ts";

@@ -1,5 +1,5 @@
 import { describe, expect } from "vitest";
-import { dismissAlert } from "../../shared/findings/triage.ts";
+import { dismissAlert } from "../../shared/alerts/triage.ts";
 import { at, times } from "../support/queue.ts";
 import { NONE, test, zap } from "./scanning.ts";
 
@@ -45,13 +45,42 @@ describe("a dismissal", () => {
     expect(verdicts(states)).toEqual(expected("dismissed ada", "open undefined"));
   });
 
-  test("outlasts scans that report less or nothing, and still covers what was dismissed", async ({ scans }) => {
+  test("outlasts a scan that reports less, and still covers what was dismissed", async ({ scans }) => {
     await scans.run(findingsOf("high high"));
     await scans.dismiss("a");
-    for (const result of [findingsOf("low"), { scanners: ["zap"] }, findingsOf("high high")]) {
+    for (const result of [findingsOf("low"), findingsOf("high high")]) {
       await scans.run(result);
       expect(await scans.states()).toEqual(["a dismissed"]);
     }
+  });
+
+  const inFile = (code_hash?: string) => ({ file_path: "a.c", code_hash });
+  test.for([
+    ["in no file", {}, {}, undefined, "dismissed"],
+    ["on the same code", inFile("x"), { ...inFile("x"), line_number: 9 }, undefined, "dismissed"],
+    ["on other code", inFile("x"), inFile("y"), undefined, "open"],
+    ["in a file whose code is not known", inFile(), inFile(), undefined, "open"],
+    ["worse than before", {}, { severity: "high" }, undefined, "open"],
+    ["after its time", {}, {}, 2, "open"],
+  ] as const)("does not keep an alert from being fixed. If that returns %s", async (row, { scans }) => {
+    const [, before, after, untilSecs, state] = row;
+    await scans.run([zap("a", "low", before)]);
+    await scans.dismiss("a", untilSecs);
+    await scans.run({ scanners: ["zap"] });
+    scans.secs = 10;
+    expect(await scans.alerts()).toMatchObject([{ state: "fixed", dismissal: undefined }]);
+
+    const returned = [zap("a", "low", after)];
+    expect(await scans.trial(returned)).toEqual([state === "open" ? "new" : state]);
+    await scans.run(returned);
+    expect((await scans.states()).filter((line) => line !== "a fixed")).toEqual([`a ${state}`]);
+  });
+
+  test("is refused for an alert that a scan has fixed since it was read", async ({ scans, tenant }) => {
+    await scans.run([zap("a")]);
+    const [read] = await scans.records();
+    await scans.run({ scanners: ["zap"] });
+    expect(await dismissAlert(tenant, read, { reason: "false_positive", by: "ada" }, at(2))).toBeNull();
   });
 
   test("ends at its time, and its target counts the alert again", async ({ scans }) => {

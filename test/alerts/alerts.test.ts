@@ -1,6 +1,7 @@
 import { describe, expect } from "vitest";
-import { sightingOf } from "../../shared/findings/alert.ts";
-import { evidenceOf } from "../../shared/findings/triage.ts";
+import { sightingOf } from "../../shared/alerts/sighting.ts";
+import { evidenceOf } from "../../shared/alerts/triage.ts";
+import { enqueue, retryOf } from "../../shared/queue/enqueue.ts";
 import { hasFindingsPending } from "../../shared/queue/follow-ups.ts";
 import { purge } from "../../shared/tenants/retention.ts";
 import { at, times } from "../support/queue.ts";
@@ -29,7 +30,7 @@ describe("identity", () => {
     ["other content", { port: 80 }, { port: 443 }, 2],
   ] as const)("%s", ([, one, other, count]) => {
     const scan = { key: "", target_id: "plc-7", job_id: "scan", at: at(0) };
-    const idOf = (finding) => sightingOf(finding, { scan, place: "", kind: "findings", json: "" }).alert_id;
+    const idOf = (finding) => sightingOf(finding, { scan, place: "", kind: "findings", json: "" }).identity;
     expect(new Set([idOf(one), idOf(other)]).size, "alerts").toBe(count);
   });
 
@@ -66,7 +67,7 @@ describe("identity", () => {
     const alerts = await scans.records();
     expect(await scans.alerts()).toMatchObject([{ occurrences: 1002, severity: "critical", file_path: "worst.c" }]);
     expect(await evidenceOf(tenant, alerts[0])).toBe(JSON.stringify(worst));
-    expect((await queue.get(id))?.alerts).toEqual({ opened: { ...NONE, critical: 1 }, fixed: 0 });
+    expect((await queue.get(id))?.alerts).toEqual({ opened: { ...NONE, critical: 1 }, worsened: NONE, fixed: 0 });
   });
 });
 
@@ -82,6 +83,7 @@ describe("what an alert shows", () => {
         kind: "dast_findings",
         scanner: "zap",
         title: "New",
+        fingerprint: "a",
         severity: "low",
         url: "/new",
         state: "open",
@@ -106,6 +108,7 @@ describe("what an alert shows", () => {
     await scans.run([zap("a")]);
     await scans.run([finding, finding]);
     await scans.trial([finding]);
+    await scans.sweep();
 
     expect(
       await purge(
@@ -116,7 +119,7 @@ describe("what an alert shows", () => {
       ),
     ).toMatchObject({ purged: 3 });
 
-    expect(await tenant.reports.countDocuments()).toBe(0);
+    expect([await tenant.reports.countDocuments(), await tenant.matches.countDocuments()]).toEqual([0, 0]);
     expect(await evidenceOf(tenant, (await scans.records())[0])).toBe(JSON.stringify(finding));
     await scans.run(ZAP_RAN);
     expect(await scans.states()).toEqual(["a fixed"]);
@@ -202,6 +205,70 @@ describe("fixing", () => {
     expect(await scans.states()).toEqual(["a fixed", "b open", "c open"]);
   });
 
+  test("only a job of the scope that last reported an alert fixes it", async ({ scans }) => {
+    const within = (scope?: string) => ({ options: { scope } });
+    await scans.run([zap("low port"), zap("both")], within("low"));
+    await scans.run([zap("both")], within("high"));
+    await scans.run([zap("whole")], within());
+    expect(await scans.states()).toEqual(["both open", "low port open", "whole open"]);
+    await scans.run(ZAP_RAN, within("low"));
+    expect(await scans.states()).toEqual(["both open", "low port fixed", "whole open"]);
+  });
+
+  test.for([
+    ["src/a.py", "src/a.py", "open"],
+    ["src/a.py", "./src/", "open"],
+    ["src\\a.py", "src/a.py", "open"],
+    ["src/a.py", ".", "open"],
+    ["/build/repo/src/a.py", "src/a.py", "open"],
+    ["src/a.py", "/build/repo/src/a.py", "open"],
+    ["gro\u0308\u00dfe.py", "gr\u00f6\u00dfe.py", "open"],
+    [`${"x".repeat(1100)}/a.py`, `${"x".repeat(1100)}/a.py`, "open"],
+    ["src/a.py", "a.py", "fixed"],
+    ["src/a.py", "sr", "fixed"],
+    [undefined, "src", "fixed"],
+  ])("skipped paths keep the alerts in them: case %#", async ([file_path, skipped, state], { scans }) => {
+    await scans.run([zap("a", "low", { file_path })]);
+    await scans.run({ ...ZAP_RAN, skipped_paths: [skipped] });
+    expect(await scans.states()).toEqual([`a ${state}`]);
+  });
+
+  test("a job that was submitted before one that reported an alert does not fix it, and nor do its retries", async ({
+    scans,
+    queue,
+    tenant,
+  }) => {
+    await queue.add("old-commit", {}, { run_at: iso(5) });
+    await scans.run([zap("a")]);
+    let job = await queue.get("old-commit");
+    for (const secs of [5, 6, 7]) {
+      const held = await queue.take(secs);
+      await queue.finish(held, secs, "succeeded", ZAP_RAN);
+      job = await queue.followUp(held.job.id);
+      await enqueue(tenant, [retryOf(job)], at(secs));
+    }
+    expect(job?.retry_of).toBeDefined();
+    expect(await scans.states()).toEqual(["a open"]);
+  });
+
+  test("an alert whose finding the scanner left out ends with that reason, and is no fix", async ({ scans, queue }) => {
+    const inFile = (name: string) => zap(name, "low", { rule_id: "r", title: name, file_path: `${name}.py` });
+    await scans.run([inFile("muted"), inFile("mended")]);
+    const suppressed = [{ reason: "suppressed", rule_id: "r", file_path: "muted.py" }];
+    const id = await scans.run({ ...ZAP_RAN, suppressed });
+    const ends = (await scans.alerts()).map((one) => `${one.title} ${one.fixed_by_job_id} ${one.fixed_reason}`);
+    expect(ends.sort()).toEqual([`mended ${id} undefined`, `muted ${id} suppressed`]);
+    expect((await queue.get(id))?.alerts).toMatchObject({ fixed: 1, suppressed: 1 });
+  });
+
+  test("a late result opens alerts, and fixes none", async ({ scans, queue, tenant }) => {
+    await scans.run([zap("a")]);
+    const id = await scans.end({ ...ZAP_RAN, findings: [zap("b")] });
+    await tenant.jobs.updateOne({ "job.id": id }, { $set: { late_result_of: "lost" } });
+    await queue.followUp(id);
+    expect(await scans.states()).toEqual(["a open", "b open"]);
+  });
+
   test("only the attempt that counts makes alerts", async ({ scans, queue }) => {
     await queue.add("twice", {}, { retry_failed: true, backoff_secs: 0 });
     await queue.finish(await queue.take(), 1, "failed", { findings: [zap("a")] });
@@ -224,20 +291,63 @@ describe("order", () => {
     ]);
   });
 
-  test("a job that turns up after a newer one only creates the alerts that are missing", async ({ scans, queue }) => {
+  test("a job that turns up after a newer one opens what that did not report, and leaves the rest", async ({
+    scans,
+    queue,
+  }) => {
     await scans.run([zap("a"), zap("b"), zap("gone")]);
     const endLate = await scans.begin();
     scans.secs = 10;
     await scans.run([zap("a"), zap("b")]);
-    const before = await scans.alerts();
 
     scans.secs = 5;
     const id = await endLate([zap("a"), zap("a"), zap("gone", "high"), zap("c", "info"), zap("c", "info")]);
     await queue.followUp(id);
 
-    expect(await scans.alerts()).toMatchObject([...before, { title: "c", state: "open", occurrences: 2 }]);
+    const shown = (await scans.alerts()).map(
+      (one) => `${one.title} ${one.state} ${one.occurrences} ${one.last_job_id}`,
+    );
+    expect(shown.sort()).toEqual(["a open 1 job-3", "b open 1 job-3", "c open 2 job-2", "gone open 1 job-2"]);
     expect(await scans.standings(id)).toEqual(times(5, () => "new"));
-    expect(await scans.targets()).toMatchObject([{ last_job_id: "job-3", open: { ...NONE, low: 2, info: 1 } }]);
+    expect(await scans.targets()).toMatchObject([{ last_job_id: "job-3", open: { high: 1, low: 2, info: 1 } }]);
+  });
+
+  test("another scanner's newer job neither hides a regression nor holds back a fix", async ({ scans, queue }) => {
+    await scans.run([zap("returns")]);
+    await scans.run([zap("goes")]);
+    const endLate = await scans.begin();
+    scans.secs = 10;
+    await scans.run({ scanners: ["nmap"] });
+
+    scans.secs = 5;
+    await queue.followUp(await endLate([zap("returns", "critical")]));
+
+    expect(await scans.states()).toEqual(["goes fixed", "returns open"]);
+  });
+
+  test("a job does not wait for an older one of another scanner", async ({ scans, queue }) => {
+    const older = await scans.end([zap("a")]);
+    const id = await scans.run([{ scanner: "nmap", fingerprint: "port" }]);
+    expect([hasFindingsPending(await queue.get(older)), hasFindingsPending(await queue.get(id))]).toEqual([
+      true,
+      false,
+    ]);
+  });
+
+  test.for([
+    ["was worse", [zap("a", "critical", { file_path: "a.c" })]],
+    ["had more occurrences", times(2, () => zap("a", "low", { file_path: "a.c" }))],
+    ["did not report it, so that it came back", ZAP_RAN],
+  ])("a dismissal ends if a job that turns up late %s", async ([, result], { scans, queue }) => {
+    const finding = zap("a", "low", { file_path: "a.c" });
+    await scans.run([finding]);
+    await scans.dismiss();
+    const endLate = await scans.begin();
+    scans.secs = 10;
+    await scans.run([finding]);
+    scans.secs = 5;
+    await queue.followUp(await endLate(result));
+    expect(await scans.states()).toEqual(["a open"]);
   });
 
   test("applying a job again changes nothing, at once or after a newer job", async ({ scans, queue, tenant }) => {
@@ -257,35 +367,15 @@ describe("order", () => {
   });
 });
 
-test("a job counts the alerts that it opened or opened again, and those that it fixed", async ({ scans, queue }) => {
+test("a job counts the alerts that it opened, opened again, worsened and fixed", async ({ scans, queue }) => {
   await scans.run(["returns", "stays", "goes", "worse", "waved", "breaks out"].map((name) => zap(name)));
   await scans.dismiss("waved");
   await scans.dismiss("breaks out");
-  await scans.run([zap("stays"), zap("goes"), zap("worse")]);
+  await scans.run([zap("stays"), zap("goes"), zap("worse"), zap("breaks out")]);
 
   const again = [zap("returns", "medium"), zap("stays"), zap("worse", "high"), zap("waved")];
   const id = await scans.run([...again, zap("breaks out", "critical"), zap("fresh", "info"), zap("fresh", "grave")]);
 
   const opened = { ...NONE, unknown: 1, critical: 1, medium: 1 };
-  expect((await queue.get(id))?.alerts).toEqual({ opened, fixed: 1 });
-});
-
-test("the targets are those with a job that succeeded or reported findings, with their open alerts", async ({
-  scans,
-}) => {
-  const on = (target_id: string, how = {}) => ({ fields: { target_id }, ...how });
-  await scans.run([zap("a"), zap("b", "high"), zap("c", "high"), zap("d", "grave")], on("busy"));
-  await scans.run([zap("a"), zap("b", "high"), zap("d", "grave")], on("busy"));
-  await scans.dismiss("a");
-  await scans.run({}, on("busy", { status: "failed" }));
-  await scans.run({}, on("clean"));
-  await scans.run([zap("e")], on("broken", { status: "failed" }));
-  await scans.run({}, on("silent", { status: "failed" }));
-  await scans.run([zap("f")], on("tried", { options: { trial: true } }));
-
-  expect(await scans.targets()).toEqual([
-    { target_id: "broken", open: { ...NONE, low: 1 }, last_job_id: "job-5", last_scan_at: iso(5) },
-    { target_id: "busy", open: { ...NONE, unknown: 1, high: 1 }, last_job_id: "job-2", last_scan_at: iso(2) },
-    { target_id: "clean", open: NONE, last_job_id: "job-4", last_scan_at: iso(4) },
-  ]);
+  expect((await queue.get(id))?.alerts).toEqual({ opened, worsened: { ...NONE, high: 1 }, fixed: 1 });
 });

@@ -1,0 +1,202 @@
+// Pairs the findings that have moved or changed with the alerts that they continue. Nothing here reads or writes.
+//
+// No single hash is both stable and specific, so this goes in passes, strongest evidence first. A pass groups what is
+// still unpaired by one key, and pairs two groups in line order only if they are of equal size. Findings and alerts
+// are of one family, and so of one scanner and rule.
+import type { Shown } from "./record.ts";
+import { type Search, withoutQuery } from "./terms.ts";
+
+export const traceFields = [
+  "identity",
+  "key",
+  "fingerprint",
+  "rule_id",
+  "title",
+  "file_path",
+  "line_number",
+  "column_number",
+  "url",
+  "method",
+  "parameter",
+  "component",
+  "version",
+  "line_hash",
+  "above_hash",
+  "below_hash",
+] as const satisfies (keyof Shown)[];
+
+/** What matching knows of a finding, or of an alert's latest. */
+export type Trace = Pick<Shown, (typeof traceFields)[number]>;
+
+export interface Candidate extends Trace {
+  _id: string;
+  isDismissed: boolean;
+  /** The scan would have reported it at its old place. Otherwise it may still be there, and must not move away. */
+  mayMove: boolean;
+}
+
+export interface Pair {
+  finding: Trace;
+  alert: Candidate;
+  isInDoubt: boolean;
+}
+
+/** What a finding and an alert must share. A trace with no key takes no part in the pass. */
+type Key = (trace: Trace) => unknown[] | undefined;
+
+interface Pass {
+  key: Key;
+  findings?: (finding: Trace) => boolean;
+  alerts?: (alert: Candidate) => boolean;
+  /** Also pairs groups of unequal size, as far as they go. An alert must not be called fixed while it may be there. */
+  isUneven?: true;
+}
+
+const segmentsOf = ({ file_path }: Trace): string[] | undefined => file_path?.normalize().split(/[\\/]/);
+const request = ({ method, parameter, component }: Trace): unknown[] => [method, parameter, component];
+const here = (trace: Trace): unknown[] => [segmentsOf(trace), trace.url, request(trace)];
+
+/** The same place but for the folders at the path's start, from the longest end of the path to the file's name alone. */
+const PATH_ENDS = [4, 3, 2, 1].map((count) => (trace: Trace) => [
+  segmentsOf(trace)?.slice(-count),
+  trace.url,
+  request(trace),
+]);
+
+const all =
+  (...keys: Key[]): Key =>
+  (trace) => {
+    const parts = keys.map((key) => key(trace));
+    return parts.includes(undefined) ? undefined : parts;
+  };
+
+const field =
+  (name: keyof Trace): Key =>
+  (trace) =>
+    trace[name] === undefined ? undefined : [trace[name]];
+
+const [line, above, below] = [field("line_hash"), field("above_hash"), field("below_hash")];
+const [title, component, version] = [field("title"), field("component"), field("version")];
+const position: Key = all(field("line_number"), ({ column_number }) => [column_number]);
+/** Without the number that a reader puts behind the fingerprint of a twin. */
+const fingerprint: Key = (trace) => [trace.fingerprint.replace(/^([0-9a-f]{32})-\d+$/, "$1")];
+
+const mayMove = (alert: Candidate): boolean => alert.mayMove;
+const hasNoCode = (trace: Trace): boolean => trace.line_hash === undefined;
+/** From before the upgrade, or from a runner that is. Its fingerprint, path and URL may be made another way. */
+const isUntraced = (alert: Candidate): boolean => alert.key === undefined;
+
+/** Several findings on one line differ in their titles, but a title may also be reworded. */
+const byCode = (key: Key, alerts?: Pass["alerts"]): Pass[] => [
+  { key: all(key, title), alerts },
+  { key, alerts },
+];
+
+/** Where both sides know their code and it differs, no other likeness counts. */
+const withoutCode = (pass: Pass): Pass[] => [
+  { ...pass, alerts: (alert) => hasNoCode(alert) && (pass.alerts?.(alert) ?? true) },
+  { ...pass, findings: hasNoCode },
+];
+
+const withoutValues: Key = (trace) => [withoutQuery(trace.url), request(trace)];
+const wasAbsolute = (alert: Candidate): boolean => isUntraced(alert) && /^([a-z]:)?[\\/]/i.test(alert.file_path ?? "");
+
+const PASSES: Record<Search, Pass[]> = {
+  nearby: [
+    // Lines moved, and then neighbours changed.
+    ...[all(above, below), above, below].flatMap((context) => byCode(all(here, line, context))),
+    // A folder was renamed.
+    ...PATH_ENDS.flatMap((end) => byCode(all(end, line, above, below), mayMove)),
+    ...byCode(all(here, line)),
+    // A package was upgraded, or rated anew.
+    { key: all(here, component, version) },
+    { key: all(here, component) },
+
+    ...withoutCode({ key: all(here, fingerprint) }),
+    { key: all(here, title), alerts: isUntraced },
+    { key: all(field("url"), withoutValues, title), alerts: isUntraced },
+    ...PATH_ENDS.map((end) => ({ key: all(end, title), alerts: wasAbsolute })),
+    // A message was reworded.
+    ...withoutCode({ key: all(here, position) }),
+    ...PATH_ENDS.flatMap((end) => withoutCode({ key: all(end, title, position), alerts: mayMove })),
+    ...PATH_ENDS.map((end) => ({ key: all(end, line, title, position), alerts: mayMove })),
+
+    // The flagged line was edited, and is still flagged. The alert goes on, but no dismissal covers the new code.
+    ...byCode(all(here, above, below)),
+
+    ...[all(above, below), above, below].map((context): Pass => ({ key: all(here, line, context), isUneven: true })),
+    { key: all(here, component), isUneven: true },
+    ...withoutCode({ key: all(here, fingerprint), isUneven: true }),
+    { key: all(here, line, title), findings: (finding) => finding.above_hash === undefined, isUneven: true },
+    { key: all(here, title), alerts: isUntraced, isUneven: true },
+    { key: all(field("url"), withoutValues, title), alerts: isUntraced, isUneven: true },
+    ...PATH_ENDS.map((end): Pass => ({ key: all(end, title), alerts: wasAbsolute, isUneven: true })),
+  ],
+  anywhere: [
+    // A file was renamed, or the code went to another.
+    ...[all(above, below), above, below].flatMap((context) => byCode(all(line, context), mayMove)),
+    { key: all(line, title, position), alerts: mayMove },
+    { key: all(component, version), alerts: mayMove },
+    { key: component, alerts: mayMove },
+  ],
+};
+
+/** The result depends only on what is given, and not on its order. */
+export function pairUp(search: Search, findings: Trace[], alerts: Candidate[]): Pair[] {
+  const unpaired = { findings: new Set(findings.toSorted(byPlace)), alerts: new Set(alerts.toSorted(byPlace)) };
+  const pairs: Pair[] = [];
+  for (const pass of PASSES[search]) {
+    if (unpaired.findings.size === 0 || unpaired.alerts.size === 0) break;
+    const alertGroups = grouped(unpaired.alerts, pass.key, pass.alerts);
+    if (alertGroups.size === 0) continue;
+    for (const [key, group] of grouped(unpaired.findings, pass.key, pass.findings)) {
+      const others = alertGroups.get(key) ?? [];
+      for (const pair of group.length === others.length || pass.isUneven ? pairsOf(group, others) : []) {
+        unpaired.findings.delete(pair.finding);
+        unpaired.alerts.delete(pair.alert);
+        pairs.push(pair);
+      }
+    }
+  }
+  return pairs;
+}
+
+function grouped<Member extends Trace>(
+  members: Set<Member>,
+  keyOf: Key,
+  takesPart: (member: Member) => boolean = () => true,
+): Map<string, Member[]> {
+  const groups = new Map<string, Member[]>();
+  for (const member of members) {
+    const key = takesPart(member) && JSON.stringify(keyOf(member));
+    if (key && !groups.get(key)?.push(member)) groups.set(key, [member]);
+  }
+  return groups;
+}
+
+/** Both groups are in line order. Where their sizes differ, each of the fewer takes the nearest that keeps that order. */
+function pairsOf(findings: Trace[], alerts: Candidate[]): Pair[] {
+  const areAllCovered = findings.length < alerts.length && alerts.every(({ isDismissed }) => isDismissed);
+  const isInDoubt = findings.length !== alerts.length && !areAllCovered;
+  const pairs: Pair[] = [];
+  let [f, a] = [0, 0];
+  for (let finding = findings[f], alert = alerts[a]; finding && alert; finding = findings[f], alert = alerts[a]) {
+    const surplus = findings.length - f - (alerts.length - a);
+    if (surplus > 0 && distance(findings[f + 1], alert) < distance(finding, alert)) f++;
+    else if (surplus < 0 && distance(finding, alerts[a + 1]) < distance(finding, alert)) a++;
+    else [f, a] = [f + 1, a + 1, pairs.push({ finding, alert, isInDoubt })];
+  }
+  return pairs;
+}
+
+function distance(one: Trace | undefined, other: Trace | undefined): number {
+  return Math.abs((one?.line_number ?? 0) - (other?.line_number ?? 0));
+}
+
+function byPlace(one: Trace, other: Trace): number {
+  for (const name of ["file_path", "url", "line_number", "column_number", "version", "identity", "key"] as const) {
+    const [a = "", b = ""] = [one[name], other[name]];
+    if (a !== b) return a < b ? -1 : 1;
+  }
+  return 0;
+}

@@ -1,0 +1,164 @@
+// The one way in which findings are written to alerts. Each write is guarded by the revision that was read.
+import { randomUUID } from "node:crypto";
+import { insertNew, isSameValue, updateFor } from "../db/documents.ts";
+import { changingCounts } from "../targets/counts.ts";
+import { type AlertRecord, type Alerts, alertsAmong, type Evidence } from "./record.ts";
+import type { Match, Sighting } from "./sighting.ts";
+import { afterLateSighting, afterSighting, isShown, seenBy } from "./states.ts";
+
+const GLANCE = [
+  "identity",
+  "key",
+  "line_hash",
+  "text_hash",
+  "state",
+  "fix",
+  "occurrences",
+  "scan",
+  "submitted",
+  "revision",
+] as const;
+
+/** Enough of an alert to tell whether a finding is its own, and unchanged. */
+export type Glance = Pick<AlertRecord, "_id" | (typeof GLANCE)[number]>;
+
+/** The alerts that have one of these identities now, or were opened with it. */
+export function glanceAt({ alerts }: Alerts, identities: string[]): Promise<Glance[]> {
+  const filter = { $or: [{ _id: { $in: identities } }, { terms: { $in: identities } }] };
+  const projection = Object.fromEntries(GLANCE.map((field) => [field, 1]));
+  return alerts.find<Glance>(filter, { projection, batchSize: 2 * identities.length + 1 }).toArray();
+}
+
+/**
+ * Nearly all findings of a rescan are as they were, so their alerts need only note the scan. That takes one command, and
+ * no more than a glance. Returns the matches that need more.
+ */
+export async function applyUnchanged({ alerts }: Alerts, matches: Match[], glances: Glance[]): Promise<Match[]> {
+  const byId = new Map(glances.map((glance) => [glance._id, glance]));
+  const seen = new Set<string>();
+  for (const { alert_id } of matches) {
+    if (seen.has(alert_id)) byId.delete(alert_id);
+    seen.add(alert_id);
+  }
+  const groups = new Map<string, { read: Glance; ids: string[] }>();
+  const others = matches.filter(({ sighting, alert_id, isInDoubt }) => {
+    const read = byId.get(alert_id);
+    if (!read || isInDoubt || !isUnchanged(read, sighting)) return true;
+    const name = read.revision + read.scan;
+    if (!groups.get(name)?.ids.push(alert_id)) groups.set(name, { read, ids: [alert_id] });
+    return false;
+  });
+  const last = matches.at(-1)?.sighting;
+  if (!last || groups.size === 0) return others;
+
+  const revision = randomUUID();
+  const writes = [...groups.values()].map(({ read, ids }) => {
+    const { submitted } = last.scan;
+    const update = updateFor({ ...seenBy(last, read.scan), submitted, before: undefined, rise: undefined, revision });
+    return { updateMany: { filter: { _id: { $in: ids }, revision: read.revision }, update, hint: "_id_" } };
+  });
+  const { matchedCount } = await alerts.bulkWrite(writes, { ordered: false });
+  return matchedCount === matches.length - others.length ? others : matches;
+}
+
+function isUnchanged(alert: Glance, { text_hash, scan }: Sighting): boolean {
+  const isOlder = alert.scan < scan.key && alert.submitted <= scan.submitted;
+  return isOlder && alert.text_hash === text_hash && alert.state !== "fixed" && alert.occurrences === 1;
+}
+
+export interface Change {
+  before?: AlertRecord;
+  after: AlertRecord;
+  /** The sighting to keep as evidence, if it is among these. */
+  shown?: Sighting;
+}
+
+/** Notes the findings whose alert a newer scan has reported already, and returns how often the job has each so far. */
+export type CountLate = (late: Match[]) => Promise<Map<string, number>>;
+
+/**
+ * Brings one target's alerts up to date with findings in the order of their places. A repeat changes nothing.
+ * Returns the alerts as updated.
+ */
+export async function applyMatches(
+  tenant: Alerts,
+  matches: Match[],
+  now: Date,
+  countLate: CountLate = async () => new Map(),
+): Promise<AlertRecord[]> {
+  for (;;) {
+    const stored = await alertsAmong(tenant, [...new Set(matches.map(({ alert_id }) => alert_id))]);
+    const late = matches.filter(({ alert_id, sighting }) => (stored.get(alert_id)?.scan ?? "") > sighting.scan.key);
+    const changes = changesBy(matches, stored, late.length > 0 ? await countLate(late) : new Map());
+    // Write the evidence first, so that no alert ever exists without it.
+    await writeEvidence(tenant, changes);
+    if (!(await writeAlerts(tenant, changes, now))) continue;
+    for (const { after } of changes) stored.set(after._id, after);
+    return [...stored.values()];
+  }
+}
+
+function changesBy(matches: Match[], stored: Map<string, AlertRecord>, lateCounts: Map<string, number>): Change[] {
+  const changes = new Map<string, Change>();
+  for (const match of matches) {
+    const { alert_id, sighting } = match;
+    const [before, change] = [stored.get(alert_id), changes.get(alert_id)];
+    const alert = change?.after ?? before;
+    if (alert && alert.scan > sighting.scan.key) {
+      const after = afterLateSighting(alert, match, lateCounts.get(alert_id) ?? 1);
+      if (!isSameValue(after, alert)) changes.set(alert_id, { before, after, shown: change?.shown });
+    } else if (alert?.scan !== sighting.scan.key || alert.place < sighting.place) {
+      const shown = isShown(sighting, alert) ? sighting : change?.shown;
+      changes.set(alert_id, { before, after: afterSighting(alert, match), shown });
+    }
+  }
+  // Giving them all the batch's last place makes more updates identical, so that one command can write them.
+  const last = matches.at(-1)?.sighting;
+  for (const { after } of changes.values()) if (after.scan === last?.scan.key) after.place = last.place;
+  return [...changes.values()];
+}
+
+async function writeEvidence({ evidence }: Alerts, changes: Change[]): Promise<void> {
+  const fresh: Evidence[] = [];
+  const renewed: Evidence[] = [];
+  for (const { before, shown, after } of changes) {
+    if (!shown || shown.text_hash === before?.text_hash) continue;
+    (before ? renewed : fresh).push({ _id: after._id, order: `${shown.scan.key} ${shown.place}`, json: shown.json });
+  }
+  const taken = await insertNew(evidence, fresh);
+  const writes = [...renewed, ...fresh.filter((_, n) => taken.has(n))].map(({ _id, ...replacement }) => ({
+    replaceOne: { filter: { _id, order: { $lt: replacement.order } }, replacement, hint: "_id_" },
+  }));
+  if (writes.length > 0) await evidence.bulkWrite(writes, { ordered: false });
+}
+
+/** False if an alert has changed since it was read. Those that were written then count as a repeat. */
+export function writeAlerts(tenant: Alerts, changes: Change[], now: Date): Promise<boolean> {
+  const counted = changes.find(({ before, after }) => before?.state !== after.state || before.rank !== after.rank);
+  const write = (): Promise<boolean> => writeChanges(tenant, changes);
+  return counted ? changingCounts(tenant, counted.after.target_id, now, write) : write();
+}
+
+async function writeChanges({ alerts }: Alerts, changes: Change[]): Promise<boolean> {
+  const revision = randomUUID();
+  const fresh = changes.flatMap(({ before, after }) => (before ? [] : { ...after, revision }));
+  const taken = await insertNew(alerts, fresh);
+
+  const alike = new Map<string, { ids: string[]; read: string; fields: object }>();
+  for (const { before, after } of changes) {
+    if (!before) continue;
+    const differing = Object.entries({ ...after, revision }).filter(([field, value]) => {
+      const old = before[field as keyof AlertRecord];
+      return value !== old && (typeof value !== "object" || !isSameValue(value, old));
+    });
+    const key = JSON.stringify([before.revision, differing]);
+    const group = alike.get(key) ?? { ids: [], read: before.revision, fields: Object.fromEntries(differing) };
+    group.ids.push(before._id);
+    alike.set(key, group);
+  }
+  const writes = [...alike.values()].map(({ ids, read, fields }) => ({
+    updateMany: { filter: { _id: { $in: ids }, revision: read }, update: updateFor(fields), hint: "_id_" },
+  }));
+  const matched = writes.length > 0 ? (await alerts.bulkWrite(writes, { ordered: false })).matchedCount : 0;
+  return fresh.length - taken.size + matched === changes.length;
+}

@@ -1,0 +1,48 @@
+// Format 2 did not note which scanners a job's findings name, or under which schedule and runners it is listed. A job
+// that changed alerts owed its target nothing more.
+import type { Document, Filter } from "mongodb";
+import type { Step } from "../db/migrations.ts";
+import { ANY_SCANNER } from "./follow-ups.ts";
+import { LISTED_UNDER } from "./listing.ts";
+import type { EndedJob, JobRecord, Queue } from "./record.ts";
+
+const JOBS_AT_ONCE = 2000;
+
+/** Fills in `listed_under` on the next jobs. */
+export async function listOldJobs({ jobs }: Queue, place: Document | undefined): Promise<Step> {
+  const after = { $gt: place?.after ?? "" };
+  const last = await jobs.findOne({ _id: after }, { sort: { _id: 1 }, skip: JOBS_AT_ONCE - 1, projection: { _id: 1 } });
+  await jobs.updateMany({ _id: { ...after, $lte: last?._id } }, [{ $set: { listed_under: LISTED_UNDER } }]);
+  return last ? { place: { after: last._id } } : "done";
+}
+
+/** Brings the follow-ups of those jobs whose alerts are pending to the current form. */
+export async function upgradePendingScans({ jobs }: Queue, ended: EndedJob[]): Promise<void> {
+  const writes = ended
+    .filter(({ follow_ups }) => follow_ups?.alerts && !follow_ups.alerts.scanners)
+    .flatMap(({ _id, finished_at }) => {
+      const target = { due_at: finished_at, failures: 0 };
+      const filter = { _id, "follow_ups.alerts": { $exists: true } } as Filter<JobRecord>;
+      return [
+        { updateOne: { filter, update: { $set: { "follow_ups.alerts.scanners": [ANY_SCANNER] } } } },
+        // Also if a rival has done the alerts meanwhile.
+        {
+          updateOne: {
+            filter: { _id },
+            update: { $set: { "follow_ups.target": target }, $min: { follow_up_at: finished_at } },
+          },
+        },
+      ];
+    });
+  // In reverse, so that a crash between the two leaves a job that is upgraded again.
+  if (writes.length > 0) await jobs.bulkWrite(writes.reverse());
+}
+
+export async function noteScanners(
+  { jobs }: Queue,
+  { _id, counted }: EndedJob,
+  scanners: string[],
+): Promise<JobRecord["counted"]> {
+  await jobs.updateOne({ _id }, { $set: { "counted.scanners": scanners } });
+  return counted && { ...counted, scanners };
+}
