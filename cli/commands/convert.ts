@@ -6,22 +6,22 @@ import type { Command } from "commander";
 import { messageOf } from "../../shared/client/http/error.ts";
 import { reportsOf } from "../../shared/client/runner/draft.ts";
 import { itemKinds } from "../../shared/contract/result.ts";
-import { convertReport, ReportError, type ReportFormat, reportFormats } from "../../shared/formats/index.ts";
+import { convertReport, ReportError } from "../../shared/formats/index.ts";
 import { checkReportSize } from "../../shared/formats/read/convert.ts";
 import type { ReportResult } from "../../shared/formats/read/reading.ts";
-import { choiceOption, jsonOption } from "../arguments.ts";
+import { jsonOption } from "../arguments.ts";
 import { type Context, EXIT, systemCode, UsageError } from "../context.ts";
 import { type Output, ReaderGone } from "../output/output.ts";
 import { styled, toJson } from "../output/text.ts";
+import { convertOptions, type ReportFlags, reportOptions } from "../program/report.ts";
 
 export function addConvert(program: Command, context: Context): void {
-  program
+  const command = program
     .command("convert")
     .description("print a scanner's report as a result, offline")
     .argument("<file>", "SARIF, CycloneDX, SPDX, ZAP or Nuclei; - for standard input")
-    .addOption(choiceOption("--result-format <format>", "the report's format; detected by default", reportFormats))
-    .addOption(jsonOption("the output is always JSON"))
-    .action((file: string, flags: { resultFormat?: ReportFormat }) => convert(context, file, flags.resultFormat));
+    .action((file: string, flags: ReportFlags) => convert(context, file, flags));
+  for (const option of [...reportOptions(), jsonOption("the output is always JSON")]) command.addOption(option);
 }
 
 const READ_FAULTS: Record<string, string> = {
@@ -30,10 +30,10 @@ const READ_FAULTS: Record<string, string> = {
   EACCES: "cannot be read: permission denied",
 };
 
-async function convert(context: Context, file: string, named: ReportFormat | undefined): Promise<void> {
+async function convert(context: Context, file: string, flags: ReportFlags): Promise<void> {
   const name = file === "-" ? "Standard input" : file;
   const { format, result, notes } = await readBytes(context, file)
-    .then((bytes) => convertReport(bytes, { format: named }))
+    .then((bytes) => convertReport(bytes, convertOptions(flags, context.io.env.WERKBANK_INPUT_DIR)))
     .catch((error: unknown) => {
       if (error instanceof ReportError) throw new UsageError(`${name} ${error.fault}.`);
       const code = systemCode(error);

@@ -1,27 +1,50 @@
 // Makes a result of the report that a program wrote.
+import { existsSync, statSync } from "node:fs";
 import { readFile, stat } from "node:fs/promises";
-import { basename } from "node:path";
-import type { Option } from "commander";
+import { basename, resolve } from "node:path";
+import { InvalidArgumentError, Option } from "commander";
 import { messageOf } from "../../shared/client/http/error.ts";
 import type { WorkResult } from "../../shared/client/index.ts";
+import { shortText } from "../../shared/contract/fields.ts";
 import {
+  type ConvertOptions,
   checkReportSize,
   convertReport,
   ReportError,
   type ReportFormat,
   reportFormats,
 } from "../../shared/formats/read/convert.ts";
-import { choiceOption } from "../arguments.ts";
+import { checkedBy, choiceOption } from "../arguments.ts";
 import { systemCode } from "../context.ts";
 import type { Exit } from "./process-group.ts";
 
 /** The flags that say how to read a report. */
 export interface ReportFlags {
   resultFormat?: ReportFormat;
+  source?: string;
+  scanner?: string;
 }
 
 export function reportOptions(): Option[] {
-  return [choiceOption("--result-format <format>", "the result's format; detected by default", reportFormats)];
+  return [
+    choiceOption("--result-format <format>", "the report's format; detected by default", reportFormats),
+    new Option("--source <dir>", "where the scanned code is, if not in the working folder").argParser(existingFolder),
+    new Option("--scanner <name>", "the scanner that ran, if its report cannot show that").argParser(
+      checkedBy(shortText),
+    ),
+  ];
+}
+
+function existingFolder(path: string): string {
+  if (existsSync(path) && statSync(path).isDirectory()) return resolve(path);
+  throw new InvalidArgumentError("It must be a folder.");
+}
+
+export function convertOptions(
+  { resultFormat, source, scanner }: ReportFlags,
+  inputDir: string | undefined,
+): ConvertOptions {
+  return { format: resultFormat, scanner, folders: { working: process.cwd(), source, input: inputDir } };
 }
 
 /** How a program tells what it found. */
@@ -44,15 +67,10 @@ const NO_SCAN = "Warning: the program wrote no result, so nothing shows that a s
 /** `inputDir` is where the program found the job's inputs. */
 export async function readResult(
   reporter: Reporter,
-  { file }: { file: string; inputDir: string },
+  { file, inputDir }: { file: string; inputDir: string },
   exit: Pick<Exit, "code">,
 ): Promise<Reading> {
-  const {
-    command,
-    isResultOnStdout,
-    okExitCodes,
-    report: { resultFormat },
-  } = reporter;
+  const { command, isResultOnStdout, okExitCodes } = reporter;
   const source = isResultOnStdout ? `The standard output of ${basename(command)}` : "The result file";
   const failed = (fault: string): Reading => ({
     result: { status: "failed", error: `${source} ${fault}.`, scanners: [] },
@@ -67,7 +85,7 @@ export async function readResult(
     // An empty report from Nuclei is a clean scan only if Nuclei exited with 0.
     const isBlank = report.every((byte) => byte <= 0x20);
     if (isBlank && exit.code !== 0) return failed("is empty");
-    return convertReport(report, { format: resultFormat });
+    return convertReport(report, convertOptions(reporter.report, inputDir));
   } catch (error) {
     // Drop the parser's quote from the message. It may hold a part of a secret that is too short to be masked.
     if (error instanceof ReportError)

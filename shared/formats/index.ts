@@ -2,6 +2,7 @@
 
 export {
   type Conversion,
+  type ConvertOptions,
   convertReport,
   MAX_REPORT_BYTES,
   ReportError,

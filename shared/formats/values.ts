@@ -67,3 +67,13 @@ function idsIn(texts: string[], pattern: RegExp, prefix: string): string[] | und
   const ids = new Set(Array.from(texts.join("\n").matchAll(pattern), ([, id]) => `${prefix}-${id}`));
   return ids.size > 0 ? [...ids].slice(0, 100) : undefined;
 }
+
+/** An address without its percent signs. */
+export function decoded(uri: string): string {
+  try {
+    return decodeURIComponent(uri);
+  } catch {
+    // Many tools write a plain path, in which a percent sign is itself.
+    return uri;
+  }
+}

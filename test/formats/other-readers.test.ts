@@ -16,8 +16,12 @@ import {
 test("CycloneDX gives each component, nested ones too, and names a scanner only if it has vulnerabilities", () => {
   const sbom = ["left", "inner", "right"].map((name) => aComponent(name));
   expect(resultOf(aBom())).toEqual({ status: "succeeded", scanners: [], findings: [], dast_findings: [], sbom });
-  expect(resultOf(aBom({ vulnerabilities: [] })).scanners).toEqual(["audit"]);
-  expect(resultOf(aBom({ vulnerabilities: [], metadata: { tools: [{ name: "old" }] } })).scanners).toEqual(["old"]);
+  expect(resultOf(aBom({ vulnerabilities: [] })).scanners).toEqual([]);
+  const metadata = { tools: [{ name: "old", version: "2" }] };
+  expect(resultOf(aBom({ vulnerabilities: [aVulnerability()], metadata }))).toMatchObject({
+    scanners: ["old"],
+    scanner_versions: { old: "2" },
+  });
 });
 
 test("a vulnerability is a finding for each component that it affects, and one if it names none", () => {
@@ -90,6 +94,7 @@ test("ZAP gives a finding for each method, path and parameter, whatever the quer
     cwe: ["CWE-79"],
     help_url: "https://docs.example/xss",
     fingerprint: fingerprintsOf(aZap())[0],
+    twins: 1,
     raw: aZapAlert({ instances: instances.slice(0, 2) }),
   });
 });

@@ -17,6 +17,7 @@ test("a result becomes a finding, with what its rule says", () => {
     cwe: ["CWE-95"],
     help_url: "https://docs.example/eval",
     fingerprint: expect.stringMatching(/^[0-9a-f]{32}$/),
+    twins: 1,
     raw: aResult(),
   });
 });
@@ -27,9 +28,12 @@ test.for([
   [{ level: "note" }, scored("7"), "high"],
   [scored("4"), {}, "medium"],
   [scored("0.1"), {}, "low"],
-  [{ level: "error", ...scored(0) }, {}, "info"],
+  [{ level: "error", ...scored(0) }, {}, "high"],
   [scored("CRITICAL"), {}, "critical"],
-  [{ level: "error", ...scored("") }, scored("n/a"), "high"],
+  [{ level: "error", ...scored("") }, scored("n/a"), "unknown"],
+  [scored("n/a"), scored("7"), "high"],
+  [{}, scored(70), "unknown"],
+  [{}, scored(-1), "unknown"],
   [{ level: "note" }, { defaultConfiguration: { level: "error" } }, "low"],
   [{}, { defaultConfiguration: { level: "error" } }, "high"],
   [{ level: "none" }, {}, "info"],

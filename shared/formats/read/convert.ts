@@ -1,13 +1,16 @@
 // The one way from a report's bytes to a result: decode, tell the format, and hand over to its reader.
-import { isJsonObject } from "../../contract/fields.ts";
+import { parseExact } from "../../contract/exact-json.ts";
+import { isJsonObject, shortText } from "../../contract/fields.ts";
 import { MiB } from "../../contract/limits.ts";
 import { encodingOf } from "../../job-file/document.ts";
 import { cut, textOf } from "../values.ts";
+import { isCycloneDx, readCycloneDx } from "./cyclonedx.ts";
 import { hasNucleiLines, isNuclei, readNuclei, readNucleiLines } from "./nuclei.ts";
-import { hasResultList, isOwnResult, readOwnResult, strayKeyFault } from "./own-result.ts";
+import { foreignToolOf, hasResultList, isOwnResult, readOwnResult, strayKeyFault } from "./own-result.ts";
 import { Reading, type ReportResult } from "./reading.ts";
 import { isSarif, readSarif } from "./sarif.ts";
-import { isCycloneDx, isSpdx, readCycloneDx, readSpdx } from "./sbom.ts";
+import { type Folders, Source } from "./source.ts";
+import { isSpdx, readSpdx } from "./spdx.ts";
 import { isZap, readZap } from "./zap.ts";
 
 export const reportFormats = ["sarif", "cyclonedx", "spdx", "zap", "nuclei", "werkbank"] as const;
@@ -15,6 +18,15 @@ export type ReportFormat = (typeof reportFormats)[number];
 
 /** As much as one attempt may report, and about the longest text that JavaScript can hold. */
 export const MAX_REPORT_BYTES = 512 * MiB;
+
+export interface ConvertOptions {
+  /** A report in another format is refused. By default, the content tells the format. */
+  format?: ReportFormat;
+  /** The scanner that made the report, for a report that cannot show it, such as CycloneDX without a vulnerability. */
+  scanner?: string;
+  /** Paths in these folders become relative, and flagged code is hashed from their files. Without them, no file is read. */
+  folders?: Folders;
+}
 
 export interface Conversion {
   format: ReportFormat;
@@ -48,15 +60,17 @@ function tooLarge(): ReportError {
   return new ReportError(`is too large: the limit is ${MAX_REPORT_BYTES / MiB} MiB. Scan the target in parts`);
 }
 
-/**
- * Reads a scanner's report, in UTF-8 or UTF-16. Its content tells the format, unless `format` names it.
- * Throws a `ReportError` if nothing can be read.
- */
-export function convertReport(report: Uint8Array | string, { format }: { format?: ReportFormat } = {}): Conversion {
+/** Reads a scanner's report, in UTF-8 or UTF-16. Throws a `ReportError` if nothing can be read. */
+export function convertReport(
+  report: Uint8Array | string,
+  { format, scanner, folders }: ConvertOptions = {},
+): Conversion {
   if (format !== undefined && !reportFormats.includes(format)) {
     throw new TypeError(`format must be one of ${reportFormats.join(", ")}.`);
   }
-  const reading = new Reading();
+  const fault = shortText.optional().safeParse(scanner).error?.issues[0];
+  if (fault) throw new TypeError(`scanner ${fault.message}.`);
+  const reading = new Reading(new Source(folders), scanner);
   const found = read(decode(report), format, reading);
   return { format: found, ...reading.finish() };
 }
@@ -76,7 +90,7 @@ function decode(report: Uint8Array | string): string {
 function read(text: string, named: ReportFormat | undefined, reading: Reading): ReportFormat {
   let value: unknown;
   try {
-    value = JSON.parse(text);
+    value = parseExact(text);
   } catch (error) {
     const isEmpty = text.trim() === "";
     const isLines = named === "nuclei" ? isEmpty || hasNucleiLines(text) : !named && hasNucleiLines(text);
@@ -102,6 +116,8 @@ function notJson(text: string, error: unknown): string {
 function formatOf(value: unknown, named: ReportFormat | undefined): ReportFormat {
   const isEmptyList = Array.isArray(value) && value.length === 0;
   if (isEmptyList && named === "nuclei") return named;
+  const foreign = isJsonObject(value) && foreignToolOf(value);
+  if (foreign) throw new ReportError(`is in no known format: its findings look like those of ${foreign}`);
   const format = detect(value);
   if (named && format !== named) {
     throw new ReportError(`is not in the format ${named}${format ? `: it looks like ${format}` : ""}`);

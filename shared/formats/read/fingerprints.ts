@@ -1,18 +1,20 @@
-// A fingerprint follows a finding from scan to scan. Changing how one is made closes every alert and opens a new one.
-import { createHash } from "node:crypto";
+// A fingerprint is the first evidence by which the service knows a finding again, so how one is made should not change.
+import { hash } from "node:crypto";
 import type { Item } from "../../contract/result.ts";
 
 /**
  * A fingerprint depends only on the finding's own identity, so no other finding can change it. Only findings with the
  * same identity are numbered. Fixing one of those retires the last number, and creates no new fingerprint.
+ * `twins` says how many share the identity, since the number then does not tell which of them a finding is.
  */
 export class Fingerprints {
   readonly #first = new Map<string, Item>();
   readonly #twins = new Map<string, Item[]>();
 
   add(finding: Item, identity: unknown[]): void {
-    const fingerprint = createHash("sha256").update(JSON.stringify(identity)).digest().toString("hex", 0, 16);
+    const fingerprint = hash("sha256", JSON.stringify(identity)).slice(0, 32);
     finding.fingerprint = fingerprint;
+    finding.twins = 1;
     const [first, twins] = [this.#first.get(fingerprint), this.#twins.get(fingerprint)];
     if (twins) twins.push(finding);
     else if (first) this.#twins.set(fingerprint, [first, finding]);
@@ -22,6 +24,7 @@ export class Fingerprints {
   numberTwins(): void {
     for (const [fingerprint, twins] of this.#twins) {
       for (const [index, twin] of twins.sort(byPlace).entries()) {
+        twin.twins = twins.length;
         if (index > 0) twin.fingerprint = `${fingerprint}-${index + 1}`;
       }
     }
@@ -51,13 +54,22 @@ const LINE =
 /** The folders of an absolute path. */
 const FOLDERS = /(?<![^\s"'`([=])(?:file:\/\/)?(?:\/?[a-z]:)?[\\/](?:[^\s"'`\\/]{1,255}[\\/]){0,64}/gi;
 
+/** As Trivy writes what it knows of a flaw today. */
+const RATING = /^(?:Severity|Fix(?:ed)? Version):.*\n?/gm;
+/** The digest of an image or a layer, with the tag before it. */
+const DIGEST = /(?:(?::[\w.-]{1,128})?@)?sha256:[\da-f]{64}/g;
+/** Most messages have nothing that any of the patterns above could match. */
+const UNSTEADY = /[:(\\/\n]|[^ -~]| {2}|(?:line|lines|col|column)[ #]{0,3}\d/i;
+
 export function withoutTimes(text: string): string {
   return text.replace(TIME, "");
 }
 
-/** A message without what differs between two scans of the same flaw: times, line numbers, folders and spacing. */
+/** A message without what differs between two scans of the same flaw: times, lines, folders, ratings and spacing. */
 export function steadyText(text: string): string {
-  const lines = withoutTimes(text).replace(LINE, "$1$2").replace(FOLDERS, "").split("\n");
+  if (!UNSTEADY.test(text)) return text.trim();
+  const steady = withoutTimes(text.normalize()).replace(RATING, "").replace(DIGEST, "");
+  const lines = steady.replace(LINE, "$1$2").replace(FOLDERS, "").split("\n");
   // CodeQL repeats its sentence for each path that leads to the flaw.
   return [...new Set(lines.map((line) => line.replace(/\s+/g, " ").trim()))].join("\n");
 }
@@ -69,14 +81,4 @@ export function isAbsolute(path: string): boolean {
 /** Nothing says how much of an absolute path is the scan's working folder, so only the file's name counts. */
 export function steadyPath(path: string): string {
   return isAbsolute(path) ? (path.split(/[\\/]/).at(-1) ?? path) : path;
-}
-
-export function withoutQuery(url: string): string {
-  return url.split(/[?#]|;jsessionid=/i, 1)[0] ?? url;
-}
-
-/** An address with only the names from its query, since scanners make up the values. */
-export function steadyUrl(url: string): string[] {
-  const names = new URLSearchParams(/\?([^#]*)/.exec(url)?.[1]).keys();
-  return [withoutQuery(url), ...new Set([...names].sort())];
 }

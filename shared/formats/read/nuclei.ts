@@ -1,12 +1,19 @@
 // Nuclei's JSON Lines (`-jsonl`) and its JSON list (`-json-export`). Early versions spelled some keys differently.
+
+import { parseExact } from "../../contract/exact-json.ts";
 import { isJsonObject, type JsonObject } from "../../contract/fields.ts";
 import { limits } from "../../contract/limits.ts";
 import { severityOf } from "../../contract/severity.ts";
 import { cvesIn, cwesIn, linkOf, objectOf, textOf, textsOf } from "../values.ts";
-import { isAbsolute, steadyPath, steadyUrl, withoutTimes } from "./fingerprints.ts";
+import { isAbsolute, steadyPath, withoutTimes } from "./fingerprints.ts";
+import { probedPage } from "./pages.ts";
 import { DESCRIPTION_CHARS, type Reading, TITLE_CHARS } from "./reading.ts";
+import { hasSecretCwe, MASK, sealed } from "./secrets.ts";
+import { normalPath } from "./source.ts";
 
 const SCANNER = "nuclei";
+/** The tags of templates that extract a secret. */
+const SECRET_TAG = /^(?:tokens?|keys?|secrets?|credentials?|creds|passwords?|api-?keys?)$/;
 
 export function isNuclei(entry: unknown): boolean {
   return isJsonObject(entry) && typeof (entry["template-id"] ?? entry.templateID) === "string";
@@ -20,39 +27,79 @@ export function hasNucleiLines(text: string): boolean {
 function parseLine(line: string): unknown {
   try {
     // Files that were joined can each bring a byte-order mark, which `trim` removes.
-    return JSON.parse(line.trim());
+    return parseExact(line.trim());
   } catch {
     return undefined;
   }
 }
 
 export function readNucleiLines(text: string, reading: Reading): void {
-  reading.addScanner(SCANNER);
+  const entries: JsonObject[] = [];
   for (const [index, line] of text.split(/\r*\n|\r/).entries()) {
     if (line.trim() === "") continue;
     const entry = parseLine(line);
-    if (isJsonObject(entry)) addEntry(entry, reading);
-    else reading.fail(`Line ${index + 1} of the report is not a JSON object: ${JSON.stringify(textOf(line, 80))}.`);
+    if (isJsonObject(entry)) entries.push(entry);
+    else reading.fail(`Line ${index + 1} of the report is not a JSON object.`);
   }
+  readNuclei(entries, reading);
 }
 
 export function readNuclei(value: unknown, reading: Reading): void {
   reading.addScanner(SCANNER);
-  for (const entry of reading.objectsIn(Array.isArray(value) ? value : [value], "entries")) addEntry(entry, reading);
+  const entries = reading.objectsIn(Array.isArray(value) ? value : [value], "entries");
+  const secrets = entries.map((entry) => secretsOf(entry, reading));
+  for (const [index, entry] of entries.entries()) {
+    const error = textOf(entry.error, 300);
+    const run = textsOf([entry["template-id"], entry.host ?? entry.url], 200).join(" on ");
+    if (error) reading.fail(`Nuclei could not run ${run || "a template"}: ${error}`);
+    // With `-matcher-status`, Nuclei also writes the templates that did not match.
+    if (entry["matcher-status"] === false) reading.count("Entries that are not findings, since nothing matched");
+    else addEntry(entry, secrets[index], reading);
+  }
 }
 
-function addEntry(entry: JsonObject, reading: Reading): void {
+function extractedBy(entry: JsonObject, maxChars?: number): string[] {
+  return textsOf(entry["extracted-results"] ?? entry.extracted_results, maxChars);
+}
+
+function cwesOf(info: JsonObject): string[] | undefined {
+  return cwesIn(textsOf(objectOf(info.classification)["cwe-id"]));
+}
+
+/** What the template extracted and the password that it tried, if the finding is a secret. */
+function secretsOf(entry: JsonObject, { secrets }: Reading): string[] | undefined {
   const info = objectOf(entry.info);
-  const classification = objectOf(info.classification);
+  const tags = textsOf(info.tags).flatMap((list) => list.split(/\s*,\s*/));
+  const extracted = extractedBy(entry, DESCRIPTION_CHARS);
+  const isTagged = tags.includes("default-login") || (extracted.length > 0 && tags.some((tag) => SECRET_TAG.test(tag)));
+  if (!isTagged && !hasSecretCwe(cwesOf(info))) return undefined;
+  const tried = Object.entries(objectOf(entry.meta)).filter(([name]) => /pass|pwd|secret|token|key/i.test(name));
+  const found = [...extracted, ...textsOf(tried.map(([, value]) => value))];
+  return [...found, ...found.flatMap((text) => secrets.learn({}, text.split("\n"), 1, new Map()))];
+}
+
+function addEntry(entry: JsonObject, secrets: string[] | undefined, reading: Reading): void {
+  const info = objectOf(entry.info);
   const rule_id = textOf(entry["template-id"] ?? entry.templateID, limits.textChars);
   const matcher = textOf(entry["matcher-name"] ?? entry.matcher_name) ?? textOf(entry["extractor-name"]);
   const name = textOf(info.name) ?? rule_id ?? "Untitled finding";
   const title = textOf(matcher ? `${name}: ${matcher}` : name, TITLE_CHARS) ?? name;
   const place = textOf(entry["matched-at"] ?? entry.matched, 8192) ?? textOf(entry.host);
-  const isFile = entry.type === "file" || isAbsolute(place ?? "");
   const parameter = textOf(entry.fuzzing_parameter);
+  const isFile = entry.type === "file" || isAbsolute(place ?? "");
+  const file_path = place && isFile ? reading.source.relative(normalPath(place)) : undefined;
+  const page = place && !isFile ? probedPage(place, parameter) : undefined;
   // One template can match several times at one place, such as once for each old version of TLS.
-  const extracted = textsOf(entry["extracted-results"] ?? entry.extracted_results).map(withoutTimes);
+  const extracted = extractedBy(entry).map((text) => (secrets ? sealed(withoutTimes(text)) : withoutTimes(text)));
+  if (secrets) {
+    // These hold the secret in any encoding, as in a header for basic authentication.
+    for (const key of ["request", "response", "curl-command", "interaction"]) if (entry[key]) entry[key] = MASK;
+    for (const key of ["extracted-results", "extracted_results"]) if (entry[key]) entry[key] = [MASK];
+    reading.secrets.maskAll(objectOf(entry.meta), secrets);
+    for (const key of ["matched-at", "url"]) {
+      if (typeof entry[key] === "string") entry[key] = reading.secrets.mask(entry[key], secrets);
+    }
+  }
   reading.addFinding(
     "findings",
     {
@@ -61,14 +108,15 @@ function addEntry(entry: JsonObject, reading: Reading): void {
       title,
       description: textOf(info.description, DESCRIPTION_CHARS) ?? title,
       severity: severityOf(info),
-      file_path: isFile ? place : undefined,
-      url: isFile ? undefined : place,
+      file_path,
+      url: page?.url,
+      method: textOf(entry.fuzzing_method),
       parameter,
-      cwe: cwesIn(textsOf(classification["cwe-id"])),
-      cve: cvesIn([...textsOf(classification["cve-id"]), rule_id ?? ""]),
+      cwe: cwesOf(info),
+      cve: cvesIn([...textsOf(objectOf(info.classification)["cve-id"]), rule_id ?? ""]),
       help_url: linkOf(info.reference) ?? linkOf(entry["template-url"]),
       raw: entry,
     },
-    [matcher, place && (isFile ? steadyPath(place) : steadyUrl(place)), parameter, extracted.sort()],
+    [matcher, file_path ? steadyPath(file_path) : page?.identity, parameter, extracted.sort()],
   );
 }

@@ -2,7 +2,7 @@
 import { isJsonObject, type JsonObject } from "../../contract/fields.ts";
 import { limits } from "../../contract/limits.ts";
 import { findingKinds, itemKinds, readScanDetails, resultSchema } from "../../contract/result.ts";
-import { cut, listOf } from "../values.ts";
+import { cut, listOf, objectOf } from "../values.ts";
 import { fit } from "./fit.ts";
 import type { Reading } from "./reading.ts";
 
@@ -11,6 +11,34 @@ const SUCCESS = ["succeeded", "success", "ok"];
 
 export function hasResultList(value: JsonObject): boolean {
   return itemKinds.some((kind) => Array.isArray(value[kind]));
+}
+
+/** Other tools' reports that also have a list named `findings`, by the keys that each of its entries has. */
+const FOREIGN_FINDINGS: [tool: string, keys: string[]][] = [
+  ["Dependency-Track", ["component", "vulnerability", "matrix"]],
+  ["Dependency-Track", ["component", "vulnerability", "analysis"]],
+  ["AWS Security Hub", ["ProductArn"]],
+  ["AWS Security Hub", ["SchemaVersion", "Id"]],
+  ["AWS Security Hub", ["AwsAccountId"]],
+  ["Amazon Inspector", ["findingArn"]],
+  ["Amazon GuardDuty or Macie", ["schemaVersion", "accountId"]],
+  ["IAM Access Analyzer", ["resourceOwnerAccount"]],
+  ["a tool that writes OCSF", ["class_uid", "finding_info"]],
+  ["Semgrep's API", ["rule_name", "triage_state"]],
+];
+
+/** The tool that wrote a file that only looks like a result. Its findings would have no title and no severity. */
+export function foreignToolOf(value: JsonObject): string | undefined {
+  if (!Array.isArray(value.findings) || "scanners" in value || "job_id" in value) return undefined;
+  const first = objectOf(value.findings[0]);
+  const { application } = objectOf(value.meta);
+  const isOfProject = "project" in value && isJsonObject(first.component) && isJsonObject(first.vulnerability);
+  if (isOfProject || (typeof application === "string" && /dependency-track/i.test(application)))
+    return "Dependency-Track";
+  if ("nextToken" in value || "NextToken" in value) return "an AWS service";
+  // A script may have added the usual fields to what another tool wrote.
+  if ("fingerprint" in first) return undefined;
+  return FOREIGN_FINDINGS.find(([, keys]) => keys.every((key) => key in first))?.[0];
 }
 
 /** `status` alone shows nothing, since many other reports have one. */
@@ -29,7 +57,8 @@ export function readOwnResult(value: JsonObject, reading: Reading): void {
     if (error) reading.fail(`In the report, ${field}: ${error.issues[0]?.message}.`);
     else if (data) result[field] = data;
   }
-  if (findingKinds.some((kind) => Array.isArray(value[kind]))) readScanners(value.scanners, reading);
+  if (findingKinds.some((kind) => Array.isArray(value[kind])))
+    readScanners(value.scanners ?? (reading.vouchedScanner && [reading.vouchedScanner]), reading);
   else if (!hasResultList(value)) reading.note('The result has no list such as "findings": [], so it shows no scan.');
 
   const { details, faults } = readScanDetails(value);

@@ -6,12 +6,16 @@ import {
   type Item,
   type Result,
   type ScanDetails,
+  type Suppression,
   scanDetailsSchema,
 } from "../../contract/result.ts";
 import { type RankedSeverity, severityOf } from "../../contract/severity.ts";
 import { numberOf, textOf } from "../values.ts";
+import type { CodeHashes } from "./code.ts";
 import { Fingerprints } from "./fingerprints.ts";
 import { fit } from "./fit.ts";
+import { FoundSecrets } from "./secrets.ts";
+import type { Source } from "./source.ts";
 
 /** A result that names no job yet. */
 export interface ReportResult extends Pick<Result, "logs" | "started_at" | "finished_at">, ScanDetails {
@@ -25,7 +29,7 @@ export interface ReportResult extends Pick<Result, "logs" | "started_at" | "fini
 }
 
 /** A reader bounds the length of each field but `raw`. */
-export interface Finding extends Item {
+export interface Finding extends Item, CodeHashes {
   scanner: string | undefined;
   rule_id: string | undefined;
   title: string;
@@ -35,6 +39,12 @@ export interface Finding extends Item {
   line_number?: number;
   column_number?: number;
   url?: string;
+  method?: string;
+  parameter?: string;
+  /** The package's name, without its version. */
+  component?: string;
+  version?: string;
+  purl?: string;
   cwe?: string[];
   cve?: string[];
   help_url?: string;
@@ -44,16 +54,31 @@ export interface Finding extends Item {
 export const TITLE_CHARS = 200;
 export const DESCRIPTION_CHARS = 16_384;
 const MAX_NAMED_FAULTS = 10;
+/** The fields that can quote what was scanned. */
+const QUOTING_FIELDS = ["title", "description", "url", "parameter"] as const;
+/** What the list of suppressed findings gives up, in turn, until it fits. */
+const SUPPRESSION_DETAILS = [[], ["file_path", "component"], ["rule_id"], ["scanner"]] as const;
 
 export class Reading {
   readonly result: ReportResult = { status: "succeeded", scanners: [], findings: [], dast_findings: [], sbom: [] };
+  readonly source: Source;
+  /** The scanner that the user says made the report, for a report that cannot show it. */
+  readonly vouchedScanner: string | undefined;
+  /** A reader adds all the secrets in its report before it adds a finding. */
+  readonly secrets = new FoundSecrets();
   readonly #scanners = new Set<string>();
   readonly #fingerprints = new Fingerprints();
   readonly #counts = new Map<string, number>();
   readonly #notes: string[] = [];
   readonly #skipped = new Set<string>();
+  readonly #suppressed: Suppression[] = [];
   readonly #faults: string[] = [];
   #faultCount = 0;
+
+  constructor(source: Source, vouchedScanner: string | undefined) {
+    this.source = source;
+    this.vouchedScanner = vouchedScanner;
+  }
 
   addScanner(name: string, version?: string): void {
     if (this.#scanners.has(name)) return;
@@ -72,10 +97,23 @@ export class Reading {
     this.#skipped.add(path);
   }
 
-  /** `identity` is what tells the finding from the others of its scanner and rule, in this scan and the next. */
-  addFinding(kind: FindingKind, { raw, ...fields }: Finding, identity: unknown[]): void {
+  /** Records a finding that the report leaves out, so that its alert does not count as fixed. */
+  suppress(entry: Suppression): void {
+    this.#suppressed.push(entry);
+  }
+
+  /**
+   * `identity` is what tells the finding from the others of its scanner and rule, in this scan and the next. `secrets`
+   * are those in the finding itself, which are masked even if they are common words.
+   */
+  addFinding(kind: FindingKind, fields: Finding, identity: unknown[], secrets?: string[]): void {
+    const { raw } = fields;
     const finding: Item = {};
-    for (const [key, value] of Object.entries(fields)) if (value !== undefined) finding[key] = value;
+    for (const key in fields) if (fields[key] !== undefined && key !== "raw") finding[key] = fields[key];
+    if (!this.secrets.isEmpty) {
+      this.secrets.maskAll(raw, secrets);
+      for (const key of QUOTING_FIELDS) if (fields[key]) finding[key] = this.secrets.mask(fields[key], secrets);
+    }
     this.#fingerprints.add(finding, [fields.scanner, fields.rule_id, ...identity]);
     finding.raw = this.#fit(raw);
     if (finding.raw !== raw) finding.raw_truncated = true;
@@ -118,12 +156,13 @@ export class Reading {
   finish(): { result: ReportResult; notes: string[] } {
     this.#fingerprints.numberTwins();
     this.#listSkipped();
+    this.#listSuppressed();
     const notes = [...this.#notes, ...Array.from(this.#counts, ([what, count]) => `${what}: ${count}.`)];
     if (this.#faultCount === 0) return { result: this.result, notes };
     const unnamed = this.#faultCount - this.#faults.length;
     const { status, error: ownError, ...rest } = this.result;
     const error = [...this.#faults, unnamed > 0 && `And ${unnamed} more.`, ownError].filter(Boolean).join("\n");
-    return { result: { status: "failed", error, ...rest }, notes };
+    return { result: { status: "failed", error: this.secrets.mask(error), ...rest }, notes };
   }
 
   #listSkipped(): void {
@@ -132,6 +171,18 @@ export class Reading {
     this.note(`Files that the scanner could not examine: ${paths.length}.`);
     if (scanDetailsSchema.shape.skipped_paths.safeParse(paths).success) this.result.skipped_paths = paths;
     else this.fail(`The scanner could not examine ${paths.length} files, which is more than a result can list.`);
+  }
+
+  #listSuppressed(): void {
+    if (this.#suppressed.length === 0) return;
+    for (const keys of SUPPRESSION_DETAILS) {
+      for (const entry of this.#suppressed) for (const key of keys) entry[key] = undefined;
+      const distinct = new Set(this.#suppressed.map((entry) => JSON.stringify(entry)));
+      if (distinct.size > limits.suppressedEntries) continue;
+      const entries = Array.from(distinct, (json): unknown => JSON.parse(json));
+      this.result.suppressed = scanDetailsSchema.shape.suppressed.safeParse(entries).data;
+      if (this.result.suppressed) return;
+    }
   }
 
   #fit(entry: JsonObject): JsonObject {
@@ -148,6 +199,7 @@ export function severityFrom(value: unknown): RankedSeverity | undefined {
     const severity = severityOf({ severity: value });
     return severity === "unknown" ? undefined : severity;
   }
+  if (score > 10) return undefined;
   if (score >= 9) return "critical";
   if (score >= 7) return "high";
   if (score >= 4) return "medium";

@@ -5,13 +5,20 @@ import type { RankedSeverity } from "../../contract/severity.ts";
 import { cvesIn, cwesIn, linkOf, listOf, numberOf, objectOf, textOf, textsOf } from "../values.ts";
 import { DESCRIPTION_CHARS, severityFrom, TITLE_CHARS } from "./reading.ts";
 
+/** A `security-severity`. What 0 means depends on the tool. */
+type Score = RankedSeverity | "zero";
+
 export interface Rule {
   id?: string;
   guid?: string;
   summary?: string;
   description?: string;
-  /** From `security-severity`. */
-  severity?: RankedSeverity;
+  score?: Score;
+  /** Trivy's word for the severity, which is among its tags. */
+  taggedSeverity?: string;
+  isTaggedSecret: boolean;
+  /** The packages that Grype found the flaw in. */
+  purls: string[];
   level: unknown;
   cwe?: string[];
   cve?: string[];
@@ -93,19 +100,30 @@ function componentOf(source: JsonObject): Component {
 
 function ruleOf(rule: JsonObject, component: JsonObject): Rule {
   const properties = objectOf(rule.properties);
+  const tags = textsOf(properties.tags);
   return {
     id: textOf(rule.id, limits.textChars),
     guid: textOf(rule.guid),
     summary: textOf(textOf(objectOf(rule.shortDescription).text)?.replace(/\s+/g, " "), TITLE_CHARS),
     description: textOf(objectOf(rule.fullDescription).text, DESCRIPTION_CHARS),
-    severity: severityFrom(properties["security-severity"]),
+    score: scoreOf(rule),
+    taggedSeverity: tags.find((tag) => /^(?:CRITICAL|HIGH|MEDIUM|LOW|UNKNOWN)$/.test(tag)),
+    isTaggedSecret: tags.some((tag) => /^secrets?$/i.test(tag)),
+    purls: textsOf(properties.purls),
     level: objectOf(rule.defaultConfiguration).level,
     cwe: cwesOf(rule),
-    cve: cvesIn([...textsOf(rule.id), ...textsOf(properties.tags)]),
+    cve: cvesIn([...textsOf(rule.id), ...tags]),
     help_url: linkOf(rule.helpUri),
     messages: objectOf(rule.messageStrings),
     toolMessages: objectOf(component.globalMessageStrings),
   };
+}
+
+/** The `security-severity` of a rule or a result, which is `unknown` if it cannot be read. */
+export function scoreOf({ properties }: JsonObject): Score | undefined {
+  const score = objectOf(properties)["security-severity"];
+  if (score === undefined || score === null) return undefined;
+  return numberOf(score) === 0 ? "zero" : (severityFrom(score) ?? "unknown");
 }
 
 /** Tools name the weaknesses of a rule or a result in its tags, in a property, or by a reference to the CWE taxonomy. */

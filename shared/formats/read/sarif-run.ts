@@ -3,8 +3,14 @@ import type { JsonObject } from "../../contract/fields.ts";
 import { listOf, numberOf, objectOf, textOf } from "../values.ts";
 import type { Reading } from "./reading.ts";
 import type { Places } from "./sarif-places.ts";
+import type { Habits } from "./sarif-tools.ts";
 
-export function checkRun(run: JsonObject, name: string, places: Places, reading: Reading): void {
+interface Setting {
+  places: Places;
+  habits: Habits;
+}
+
+export function checkRun(run: JsonObject, name: string, setting: Setting, reading: Reading): void {
   const fail = (cause: string): void => reading.fail(`${name} did not scan in full: ${cause}`);
   if (run.results === undefined || run.results === null) fail("its run has no list of results.");
   if (listOf(objectOf(run.externalPropertyFileReferences).results).length > 0) {
@@ -19,16 +25,32 @@ export function checkRun(run: JsonObject, name: string, places: Places, reading:
       const detail = textIn(errors[0] ?? notices[0]);
       fail(`its run has executionSuccessful: false.${detail ? ` It says: ${detail}` : ""}`);
     }
-    for (const error of errors) {
-      const files = listOf(error.locations).flatMap((location) => places.fileOf(location) ?? []);
+    const startFailure = textOf(invocation.processStartFailureMessage, 300);
+    if (startFailure) fail(`it could not be started: ${startFailure}`);
+    const isError = new Set(errors);
+    for (const notice of notices) {
+      const files = unreadFiles(notice, isError.has(notice), setting);
       for (const file of files) reading.skip(file);
-      if (files.length === 0) fail(`it met an error that names no file. It says: ${textIn(error) ?? "nothing"}`);
+      if (files.length > 0 || !isError.has(notice)) continue;
+      fail(`it met an error that names no file. It says: ${textIn(notice) ?? "nothing"}`);
     }
   }
 }
 
+function unreadFiles(notice: JsonObject, isError: boolean, { places, habits }: Setting): string[] {
+  const [, unparsed, timedOut] = habits.unreadFileNotice?.exec(textOf(objectOf(notice.message).text) ?? "") ?? [];
+  const named = listOf(isError ? notice.locations : []).map(
+    (location) => objectOf(objectOf(location).physicalLocation).artifactLocation,
+  );
+  const files = [{ uri: unparsed ?? timedOut }, ...named].map((location) => places.artifactOf(location).file_path);
+  // The scan's own folder is no file: an error about it leaves all in doubt.
+  return files.filter((file): file is string => file !== undefined && file !== "." && file !== "./");
+}
+
 function textIn({ message, exception, descriptor }: JsonObject = {}): string | undefined {
-  return textOf(objectOf(message).text ?? objectOf(exception).message ?? objectOf(descriptor).id, 300);
+  // Later lines often quote code, which may hold a secret.
+  const text = textOf(objectOf(message).text ?? objectOf(exception).message ?? objectOf(descriptor).id, 300);
+  return text?.split("\n", 1)[0];
 }
 
 /** A notification that states no level has the one that its invocation or its tool gives to its kind (3.58.6). */

@@ -1,112 +1,211 @@
 // SARIF 2.1.0. Section numbers are those of the OASIS standard.
 import { isJsonObject, type JsonObject } from "../../contract/fields.ts";
 import { limits } from "../../contract/limits.ts";
-import type { RankedSeverity } from "../../contract/severity.ts";
-import { cut, cvesIn, listOf, objectOf, textOf } from "../values.ts";
-import { steadyText } from "./fingerprints.ts";
-import { DESCRIPTION_CHARS, type Reading, severityFrom, TITLE_CHARS } from "./reading.ts";
-import { Places } from "./sarif-places.ts";
+import { cvesIn, linkOf, listOf, objectOf, positionOf, textOf } from "../values.ts";
+import { type Code, codeIn, type Flagged } from "./code.ts";
+import { steadyPath, steadyText } from "./fingerprints.ts";
+import { probedPage } from "./pages.ts";
+import type { Reading } from "./reading.ts";
+import { dropToolHashes, flaggedAt, maskCode, quotedCode } from "./sarif-code.ts";
+import { type Artifact, Places } from "./sarif-places.ts";
 import { cwesOf, type Rule, Rules, ruleIdOf } from "./sarif-rules.ts";
 import { checkRun } from "./sarif-run.ts";
-
-const LEVELS = new Map<unknown, RankedSeverity>([
-  ["error", "high"],
-  ["warning", "medium"],
-  ["note", "low"],
-  ["none", "info"],
-]);
+import { type Habits, habitsOf, isSecret, type Package, packageOf } from "./sarif-tools.ts";
+import { messageOf, severityOfResult, titleOf } from "./sarif-wording.ts";
+import { isGuessable } from "./secrets.ts";
 
 export function isSarif(value: JsonObject): boolean {
   if (Array.isArray(value.runs) || /sarif/i.test(textOf(value.$schema) ?? "")) return true;
   return value.version === "2.1.0" && ("runs" in value || Object.keys(value).length === 1);
 }
 
+interface Run {
+  scanner: string | undefined;
+  habits: Habits;
+  rules: Rules;
+  places: Places;
+}
+
+/** One result at one of its locations. */
+interface Entry {
+  run: Run;
+  /** The result as the finding keeps it. */
+  raw: JsonObject;
+  rule: Rule;
+  rule_id: string | undefined;
+  message: string | undefined;
+  cwe: string[] | undefined;
+  inPackage: Package | undefined;
+  location: JsonObject;
+  artifact: Artifact;
+  flagged: Flagged;
+  code?: Code;
+}
+
+/** Reads all results before it makes a finding, since any of them may quote the secret that another found. */
 export function readSarif(log: JsonObject, reading: Reading): void {
   const runs = reading.objectsIn(log.runs, "runs");
   if (runs.length === 0) reading.fail("The SARIF report has no run, so nothing was scanned.");
-  for (const [index, run] of runs.entries()) {
-    const driver = objectOf(objectOf(run.tool).driver);
-    const scanner = textOf(driver.name, limits.textChars);
-    if (scanner) reading.addScanner(scanner, textOf(driver.semanticVersion ?? driver.version, limits.textChars));
-    else reading.count("Runs that name no tool");
-    const setting = { scanner, rules: new Rules(run), places: new Places(run) };
-    checkRun(run, scanner ?? `Run ${index + 1}`, setting.places, reading);
-    for (const result of reading.objectsIn(run.results, `runs[${index}].results`)) {
-      const reason = whyNoFinding(result);
-      if (reason) reading.count(`Results that are not findings, ${reason}`);
-      else addResult(result, setting, reading);
-    }
+  const entries = runs.flatMap((run, index) => entriesOfRun(run, index, reading));
+  addCode(entries, reading);
+  for (const entry of entries) {
+    const reason = whyNoFinding(entry.raw);
+    if (!reason) addEntry(entry, reading);
+    else leaveOut(entry, reason, reading);
+  }
+}
+
+function entriesOfRun(source: JsonObject, index: number, reading: Reading): Entry[] {
+  const driver = objectOf(objectOf(source.tool).driver);
+  const scanner = textOf(driver.name, limits.textChars) ?? reading.vouchedScanner;
+  if (scanner) reading.addScanner(scanner, textOf(driver.semanticVersion ?? driver.version, limits.textChars));
+  else reading.count("Runs that name no tool");
+  const run = {
+    scanner,
+    habits: habitsOf(scanner),
+    rules: new Rules(source),
+    places: new Places(source, reading.source),
+  };
+  checkRun(source, scanner ?? `Run ${index + 1}`, run, reading);
+  const entries: Entry[] = [];
+  for (const result of reading.objectsIn(source.results, `runs[${index}].results`)) addEntries(result, run, entries);
+  return entries;
+}
+
+function addEntries(result: JsonObject, run: Run, entries: Entry[]): void {
+  const rule = run.rules.of(result);
+  const rule_id = ruleIdOf(result) ?? rule.id;
+  const message = messageOf(result, rule);
+  const { tags, cwe: ownCwe } = objectOf(result.properties);
+  const cwe = result.taxa || tags || ownCwe ? cwesOf(result, rule.cwe) : rule.cwe;
+  const inPackage = packageOf(message, rule);
+  const secretMessage = !inPackage && isSecret(run.habits, rule, rule_id, cwe) ? (message ?? "") : undefined;
+  const locations = listOf(result.locations);
+  // Each location needs a change of its own (3.27.12). A package is one thing, however often a lock file names it.
+  const isOnePlace = locations.length < 2 || run.habits.listsSteps || inPackage;
+  for (const raw of isOnePlace ? [result] : resultsByPlace(result, locations)) {
+    const location = objectOf(listOf(raw.locations)[0]);
+    const physical = objectOf(location.physicalLocation);
+    const artifact = run.places.artifactOf(physical.artifactLocation ?? result.analysisTarget);
+    const flagged = flaggedAt(physical, run.habits, secretMessage);
+    entries.push({ run, raw, rule, rule_id, message, cwe, inPackage, location, artifact, flagged });
+  }
+}
+
+/** Only the first keeps the parts that can be long, or that tell of one place. */
+function resultsByPlace(result: JsonObject, locations: unknown[]): JsonObject[] {
+  const { codeFlows, stacks, graphs, relatedLocations, fixes, partialFingerprints, fingerprints, ...common } = result;
+  const places = new Map<string, unknown>();
+  for (const location of locations) {
+    const { physicalLocation, logicalLocations } = objectOf(location);
+    const { artifactLocation, region, address } = objectOf(physicalLocation);
+    const [{ uri, index }, { startLine, startColumn, charOffset, byteOffset }] = [artifactLocation, region].map(
+      objectOf,
+    ) as [JsonObject, JsonObject];
+    const { fullyQualifiedName, name, index: logicalIndex } = objectOf(listOf(logicalLocations)[0]);
+    const parts = [uri, index, startLine, startColumn, charOffset, byteOffset, objectOf(address).absoluteAddress];
+    const key = [...parts, fullyQualifiedName, name, logicalIndex].map((part) => textOf(part)).join("\n");
+    if (!places.has(key)) places.set(key, location);
+  }
+  return Array.from(places.values(), (location, n) => ({ ...(n === 0 ? result : common), locations: [location] }));
+}
+
+/** Goes file by file, so that each is read once and only one is in memory. */
+function addCode(entries: Entry[], { source, secrets }: Reading): void {
+  const byFile = new Map<unknown, Entry[]>();
+  for (const entry of entries) {
+    const { file_path } = entry.artifact;
+    // The line of a package in a lock file changes with each upgrade, and what a page replied is not code.
+    if (entry.inPackage || !(file_path || entry.flagged.clues)) continue;
+    const inFile = byFile.get(file_path ?? entry);
+    if (inFile) inFile.push(entry);
+    else byFile.set(file_path ?? entry, [entry]);
+  }
+  for (const inFile of byFile.values()) {
+    const { file_path, paths = [], text } = inFile[0]?.artifact ?? {};
+    const flagged = inFile.map((entry) => entry.flagged);
+    const hasLines = flagged.some(({ firstLine }) => firstLine);
+    const codes = codeIn(file_path, hasLines ? (text ?? source.read(paths)) : undefined, flagged, secrets);
+    for (const [index, entry] of inFile.entries()) entry.code = codes[index];
   }
 }
 
 function whyNoFinding({ kind, baselineState, suppressions }: JsonObject): string | undefined {
   if (kind === "pass" || kind === "notApplicable") return `of kind ${kind}`;
   if (baselineState === "absent") return "absent from the baseline";
-  // One suppression that was rejected, or is under review, leaves the matter in doubt.
-  const holds = (entry: unknown): boolean => isJsonObject(entry) && (entry.status ?? "accepted") === "accepted";
+  // One suppression that was rejected, or is under review, leaves the matter in doubt. Drafts of the standard said `state`.
+  const holds = (entry: unknown): boolean =>
+    isJsonObject(entry) && (entry.status ?? entry.state ?? "accepted") === "accepted";
   return listOf(suppressions).length > 0 && listOf(suppressions).every(holds) ? "suppressed" : undefined;
 }
 
-interface Setting {
-  scanner: string | undefined;
-  rules: Rules;
-  places: Places;
+function leaveOut({ run: { scanner }, rule_id, inPackage, artifact }: Entry, reason: string, reading: Reading): void {
+  reading.count(`Results that are not findings, ${reason}`);
+  if (reason !== "suppressed") return;
+  const place = inPackage ? { component: inPackage.component } : { file_path: artifact.file_path };
+  reading.suppress({ reason, scanner, rule_id, ...place });
 }
 
-function addResult(result: JsonObject, { scanner, rules, places }: Setting, reading: Reading): void {
-  const rule = rules.of(result);
-  const rule_id = ruleIdOf(result) ?? rule.id;
-  const message = messageOf(objectOf(result.message), rule) ?? textOf(result.message, DESCRIPTION_CHARS);
+function addEntry(entry: Entry, reading: Reading): void {
+  const { run, raw, rule, rule_id, artifact, inPackage, code } = entry;
+  const { file_path } = artifact;
+  const request = objectOf(raw.webRequest);
+  const address = artifact.url ?? (raw.webRequest ? linkOf(request.target) : undefined);
+  const page = address ? probedPage(address) : undefined;
+  const physical = objectOf(entry.location.physicalLocation);
+  const severity = severityOfResult(raw, rule, run.rules, run.habits);
+  const quoted = file_path && quotedCode(physical, entry.flagged, code?.secrets !== undefined);
+  const message = reading.secrets.isEmpty ? entry.message : maskedMessage(entry, reading);
   const title = titleOf(message, rule) ?? rule_id ?? "Untitled finding";
-  const { identity, ...place } = places.of(result);
-  const cwe = result.taxa || objectOf(result.properties).tags ? cwesOf(result, rule.cwe) : rule.cwe;
+  if (file_path && run.habits.unreadFileRules?.test(rule_id ?? "")) reading.skip(file_path);
+
+  // Of the tools' own fingerprints, only this one is known to ignore line numbers. After its colon comes a count.
+  const toolHash = quoted || textOf(objectOf(raw.partialFingerprints).primaryLocationLineHash)?.split(":")[0];
+  const said = (code?.secrets?.some(isGuessable) ? message : entry.message) ?? "";
+  const identity = inPackage
+    ? [inPackage.component, inPackage.version]
+    : [
+        page?.identity,
+        run.places.logicalNameOf(entry.location),
+        toolHash,
+        steadyText(run.places.withoutRoots(said, artifact)),
+      ];
+  const hashes = file_path ? code?.hashes : undefined;
   reading.addFinding(
     "findings",
     {
-      scanner,
+      scanner: run.scanner,
       rule_id,
       title,
       description: message ?? rule.description ?? title,
-      severity: severityOfResult(result, rule, rules),
-      ...place,
-      cwe,
-      cve: rule.cve ?? cvesIn([rule_id ?? ""]),
+      severity,
+      file_path,
+      line_number: entry.flagged.firstLine,
+      column_number: positionOf(objectOf(physical.region).startColumn),
+      url: page?.url,
+      method: textOf(request.method),
+      component: inPackage?.component,
+      version: inPackage?.version,
+      purl: inPackage?.purl,
+      cwe: entry.cwe,
+      cve: rule.cve ?? (rule_id === rule.id ? undefined : cvesIn([rule_id ?? ""])),
       help_url: rule.help_url,
-      raw: result,
+      line_hash: hashes?.line_hash,
+      code_hash: hashes?.code_hash,
+      above_hash: hashes?.above_hash,
+      below_hash: hashes?.below_hash,
+      raw,
     },
-    [...identity, steadyText(places.withoutRoots(message ?? "", place.file_path))],
+    [file_path && steadyPath(file_path), ...identity],
+    code?.secrets,
   );
 }
 
-/** The text itself, or the rule's text of that id, with its arguments put in and its links to locations as plain words (3.11). */
-function messageOf(message: JsonObject, rule: Rule): string | undefined {
-  const id = textOf(message.id) ?? "";
-  const stored = objectOf(rule.messages[id] ?? rule.toolMessages[id]);
-  const [own, values] = [textOf(message.text, DESCRIPTION_CHARS), listOf(message.arguments)];
-  let text = own ?? textOf(stored.text, DESCRIPTION_CHARS) ?? textOf(message.markdown, DESCRIPTION_CHARS);
-  // Few tools double their braces as they should, so a text without arguments is taken as it is.
-  if (values.length > 0 || !own) {
-    text = text?.replace(/\{\{|\}\}|\{(\d+)\}/g, (match, index?: string) =>
-      index === undefined ? match.charAt(0) : (textOf(values[Number(index)]) ?? match),
-    );
-  }
-  return textOf(text?.replace(/\[((?:[^[\]\\]|\\.){1,500})\]\(\d+\)/g, "$1"), DESCRIPTION_CHARS);
-}
-
-/** A short message says more than the rule's summary, since it names the variable or the package. */
-function titleOf(message: string | undefined, rule: Rule): string | undefined {
-  if (!message) return rule.summary;
-  const [firstLine = ""] = message.split(/[\r\n]/, 1);
-  return message.length <= TITLE_CHARS && message === firstLine
-    ? message
-    : (rule.summary ?? cut(firstLine, TITLE_CHARS));
-}
-
-function severityOfResult(result: JsonObject, rule: Rule, rules: Rules): RankedSeverity {
-  const stated = severityFrom(objectOf(result.properties)["security-severity"]) ?? rule.severity;
-  if (stated) return stated;
-  // The defaults are those of 3.27.10. A kind that the standard does not know is taken for a failure.
-  const isFailure = result.kind !== "review" && result.kind !== "open" && result.kind !== "informational";
-  const level = result.level ?? (isFailure ? (rules.levelOf(result, rule) ?? "warning") : "none");
-  return LEVELS.get(textOf(level)?.toLowerCase()) ?? "unknown";
+/** Masks the result, and gives its message. That comes before any cut, which could fall inside a secret. */
+function maskedMessage({ run, raw, rule, flagged, code }: Entry, { secrets }: Reading): string | undefined {
+  maskCode(raw, flagged.clues !== undefined, run.places, secrets);
+  if (code?.secrets) dropToolHashes(raw);
+  const holder = { message: raw.message };
+  secrets.maskAll(holder, code?.secrets);
+  return messageOf(holder, rule);
 }

@@ -2,13 +2,22 @@
 import { isJsonObject, type JsonObject } from "../../contract/fields.ts";
 import { limits } from "../../contract/limits.ts";
 import type { Severity } from "../../contract/severity.ts";
-import { cvesIn, cwesIn, linkOf, numberOf, textOf, withoutParagraphs } from "../values.ts";
-import { withoutQuery } from "./fingerprints.ts";
+import { cvesIn, cwesIn, linkOf, listOf, numberOf, objectOf, textOf, textsOf, withoutParagraphs } from "../values.ts";
+import { crawledPage } from "./pages.ts";
 import { DESCRIPTION_CHARS, type Reading, TITLE_CHARS } from "./reading.ts";
+import { hasSecretCwe, MASK } from "./secrets.ts";
 
 /** The report's own name for the tool has changed between versions, which would have split its alerts. */
 const SCANNER = "zap";
 const RISKS: Severity[] = ["info", "low", "medium", "high"];
+
+/** The percentage of requests past which a scan has not seen its site. Attacks are meant to be refused, so 4xx is common. */
+const MAX_FAILING = new Map<unknown, number>([
+  ["insight.network.failure", 50],
+  ["insight.auth.failure", 50],
+  ["insight.code.5xx", 50],
+  ["insight.code.4xx", 94],
+]);
 
 export function isZap(value: JsonObject): boolean {
   const isSigned = "@version" in value && "@generated" in value;
@@ -16,15 +25,59 @@ export function isZap(value: JsonObject): boolean {
 }
 
 export function readZap(report: JsonObject, reading: Reading): void {
-  reading.addScanner(SCANNER);
+  reading.addScanner(SCANNER, textOf(report["@version"], limits.textChars));
   // Old versions write a single site without a list around it.
   const sites = reading.objectsIn(isJsonObject(report.site) ? [report.site] : report.site, "site");
   if (sites.length === 0) reading.fail("The ZAP report has no site, so nothing was scanned.");
-  for (const [index, site] of sites.entries()) {
+  checkScan(report, new Set(sites.map((site) => originOf(site["@name"]))), reading);
+  const alerts = sites.flatMap((site, index) => {
     const path = `site[${index}].alerts`;
     if (site.alerts === undefined || site.alerts === null) reading.fail(`In the report, ${path} is missing.`);
-    for (const [at, alert] of reading.objectsIn(site.alerts, path).entries()) {
-      addAlert(alert, textOf(site["@name"]), `${path}[${at}]`, reading);
+    return reading.objectsIn(site.alerts, path).map((alert, at) => ({ alert, site, path: `${path}[${at}]` }));
+  });
+  for (const { alert } of alerts) if (hasSecretCwe(cwesOf(alert))) takeSecrets(alert, reading);
+  for (const { alert, site, path } of alerts) addAlert(alert, textOf(site["@name"]), path, reading);
+}
+
+function checkScan(report: JsonObject, sites: Set<string | undefined>, reading: Reading): void {
+  const told = ({ key, description, statistic }: JsonObject): string =>
+    textsOf([description ?? key, statistic], 200).join(": ");
+  const stop = objectOf(report.stoppingInsight);
+  if (Object.keys(stop).length > 0) reading.fail(`ZAP stopped the scan early. ${told(stop)}.`);
+  for (const error of textsOf(report.afPlanErrors, 300)) reading.fail(`ZAP's plan met an error: ${error}`);
+  for (const insight of listOf(report.insights).map(objectOf)) {
+    // ZAP also counts the requests that a page makes to other sites.
+    if (textOf(insight.site) && !sites.has(originOf(insight.site))) continue;
+    const percent = Number.parseFloat(textOf(insight.statistic) ?? "");
+    if (percent > (MAX_FAILING.get(insight.key) ?? 100) && MAX_FAILING.has(insight.key)) {
+      reading.fail(`Most of ZAP's requests failed. ${told(insight)}.`);
+    }
+  }
+}
+
+function originOf(site: unknown): string | undefined {
+  return textOf(site)?.replace(/(?::(?:80|443))?\/?$/, "");
+}
+
+function cwesOf({ cweid }: JsonObject): string[] | undefined {
+  return cwesIn([`CWE-${textOf(cweid)}`]);
+}
+
+/** The evidence of such an alert is the secret, and the other texts about the request may quote it. */
+function takeSecrets(alert: JsonObject, { secrets }: Reading): void {
+  for (const instance of [alert, ...listOf(alert.instances).map(objectOf)]) {
+    const evidence = textOf(instance.evidence, DESCRIPTION_CHARS);
+    if (evidence) secrets.learn({}, [evidence], 1, new Map());
+    for (const key of [
+      "evidence",
+      "attack",
+      "otherinfo",
+      "request-header",
+      "request-body",
+      "response-header",
+      "response-body",
+    ]) {
+      if (instance[key]) instance[key] = MASK;
     }
   }
 }
@@ -37,21 +90,29 @@ interface Place {
 
 function addAlert(alert: JsonObject, site: string | undefined, path: string, reading: Reading): void {
   const rule_id = textOf(alert.alertRef, limits.textChars) ?? textOf(alert.pluginid, limits.textChars);
+  if (numberOf(alert.confidence) === 0) {
+    reading.count("Alerts that are not findings, marked as false positives");
+    reading.suppress({ reason: "suppressed", scanner: SCANNER, rule_id });
+    return;
+  }
   const title = textOf(alert.name, TITLE_CHARS) ?? textOf(alert.alert, TITLE_CHARS) ?? rule_id ?? "Untitled finding";
+  // ZAP keeps a few instances of an alert that holds for the whole site, and not the same ones each time.
+  const systemic = alert.systemic === true || alert.systemic === "true" || undefined;
   const fields = {
     scanner: SCANNER,
     rule_id,
     title,
     description: withoutParagraphs(alert.desc, DESCRIPTION_CHARS) ?? title,
     severity: RISKS[numberOf(alert.riskcode) ?? -1] ?? ("unknown" as const),
-    cwe: cwesIn([`CWE-${textOf(alert.cweid)}`]),
+    cwe: cwesOf(alert),
     cve: cvesIn([title]),
     help_url: linkOf(withoutParagraphs(alert.reference, DESCRIPTION_CHARS)?.split(/\s+/)),
+    systemic,
   };
 
   const groups = new Map<string, { place: Place; instances: JsonObject[] }>();
   for (const instance of reading.objectsIn(alert.instances, `${path}.instances`)) {
-    const place = placeOf(instance, site);
+    const place = systemic ? { url: site } : placeOf(instance, site);
     const key = JSON.stringify(place);
     const group = groups.get(key) ?? { place, instances: [] };
     group.instances.push(instance);
@@ -66,6 +127,7 @@ function addAlert(alert: JsonObject, site: string | undefined, path: string, rea
 }
 
 function placeOf({ uri, method, param }: JsonObject, site: string | undefined): Place {
-  const url = textOf(typeof uri === "string" ? withoutQuery(uri) : undefined, 8192);
-  return { url: url ?? site, method: textOf(method), parameter: textOf(param) };
+  const parameter = textOf(param);
+  const url = textOf(typeof uri === "string" ? crawledPage(uri, parameter) : undefined, 8192);
+  return { url: url ?? site, method: textOf(method), parameter };
 }

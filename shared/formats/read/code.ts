@@ -1,0 +1,183 @@
+// The hashes by which the service follows a finding through edits. Changing how one is made ends dismissals.
+import { hash } from "node:crypto";
+import { type FoundSecrets, type SecretClues, sealed } from "./secrets.ts";
+
+export interface CodeHashes {
+  /** The first flagged line. */
+  line_hash?: string;
+  /** All the flagged lines. */
+  code_hash?: string;
+  /** The three lines that are not blank above the first flagged line, and below it. */
+  above_hash?: string;
+  below_hash?: string;
+}
+
+/** The lines that a finding points to, and what its report quotes of them. */
+export interface Flagged {
+  firstLine: number | undefined;
+  lastLine: number | undefined;
+  /** Starts on the first line, though perhaps not at its start. */
+  snippet: string | undefined;
+  context: { firstLine: number; text: string } | undefined;
+  /** Present if the finding is a secret. */
+  clues: SecretClues | undefined;
+}
+
+export interface Code {
+  hashes: CodeHashes;
+  /** The secrets on the flagged lines, if any of those lines has one. */
+  secrets?: string[];
+}
+
+const MAX_FLAGGED_LINES = 1000;
+const NEIGHBOURS = 3;
+/** The search for neighbours gives up after so many lines. */
+const MAX_BLANK_LINES = 200;
+/** A longer line is hashed once, however many findings it has. */
+const MAX_LINE_CHARS = 1024;
+
+export const LINE_BREAK = /\r\n?|\n/;
+
+/** The code of each finding in one file. `text` is the file's, if it could be read. */
+export function codeIn(
+  file: string | undefined,
+  text: string | undefined,
+  findings: Flagged[],
+  secrets: FoundSecrets,
+): Code[] {
+  const secretLines = secrets.linesOf(file);
+  const whole = text === undefined ? undefined : new Lines(text, 1, secretLines, true);
+  const spans = findings.map((flagged) => spanOf(flagged, whole, secretLines));
+  // All secrets are known before any line is hashed, since one may be the neighbour of any finding.
+  const own = spans.map(({ lines, first, last }, index) => {
+    const clues = findings[index]?.clues;
+    return clues && secrets.learn(clues, lines?.between(first, last) ?? [], first, secretLines);
+  });
+  return spans.map((span, index) => ({
+    hashes: hashesOf(span, findings[index]?.firstLine !== undefined),
+    secrets: secretsIn(span, secretLines, own[index]),
+  }));
+}
+
+interface Span {
+  lines: Lines | undefined;
+  first: number;
+  last: number;
+}
+
+/** Takes the lines from the file if it agrees with the report, and otherwise from the report. */
+function spanOf(flagged: Flagged, whole: Lines | undefined, secretLines: Map<number, unknown>): Span {
+  const first = flagged.firstLine ?? 1;
+  const snippet = flagged.snippet === undefined ? undefined : new Lines(flagged.snippet, first, secretLines);
+  const last = Math.min(Math.max(first, flagged.lastLine ?? 0, snippet?.last ?? 0), first + MAX_FLAGGED_LINES - 1);
+  if (flagged.firstLine === undefined) return { lines: snippet, first, last };
+  const context = flagged.context && new Lines(flagged.context.text, flagged.context.firstLine, secretLines);
+  // The context comes first: it has whole lines, and bandit's snippet is the wrong line for some calls.
+  const quoted = context?.has(first) && context.has(snippet?.last ?? first) ? context : snippet;
+  const agrees = whole?.has(first) && (!quoted || quoted.isPartOf(whole));
+  return { lines: agrees ? whole : quoted, first, last };
+}
+
+function hashesOf({ lines, first, last }: Span, isPlaced: boolean): CodeHashes {
+  if (!lines) return {};
+  const line = lines.hashed(first);
+  let code = line;
+  for (let number = first + 1; number <= Math.min(last, lines.last); number++) code += lines.hashed(number);
+  const line_hash = shortHash(line);
+  const [above, below] = isPlaced ? [lines.beside(first, -1), lines.beside(first, 1)] : [];
+  return {
+    line_hash,
+    code_hash: code === line ? line_hash : shortHash(code),
+    above_hash: above === undefined ? undefined : shortHash(above),
+    below_hash: below === undefined ? undefined : shortHash(below),
+  };
+}
+
+function secretsIn({ first, last }: Span, secretLines: Map<number, string[]>, own?: string[]): string[] | undefined {
+  if (own || secretLines.size === 0) return own;
+  const found: string[][] = [];
+  for (let number = first; number <= last; number++) {
+    const onLine = secretLines.get(number);
+    if (onLine) found.push(onLine);
+  }
+  return found.length > 0 ? found.flat() : undefined;
+}
+
+function shortHash(text: string): string {
+  return hash("sha256", text).slice(0, 16);
+}
+
+export function withoutSpacing(text: string): string {
+  return text.replace(/\s+/g, "");
+}
+
+/** A file, or the part of it that a report quotes. Lines have their numbers in the file. */
+class Lines {
+  readonly last: number;
+  readonly #first: number;
+  readonly #texts: string[];
+  readonly #secretLines: Map<number, unknown>;
+  readonly #isWholeFile: boolean;
+  readonly #squeezed: (string | undefined)[];
+  #digests: Map<number, string> | undefined;
+
+  constructor(text: string, first: number, secretLines: Map<number, unknown>, isWholeFile = false) {
+    this.#texts = text.split(text.includes("\r") ? LINE_BREAK : "\n");
+    if (this.#texts.length > 1 && this.#texts.at(-1) === "") this.#texts.pop();
+    this.#squeezed = new Array<string | undefined>(this.#texts.length);
+    this.#first = first;
+    this.last = first + this.#texts.length - 1;
+    this.#secretLines = secretLines;
+    this.#isWholeFile = isWholeFile;
+  }
+
+  has(number: number): boolean {
+    return number >= this.#first && number <= this.last;
+  }
+
+  between(first: number, last: number): string[] {
+    return this.#texts.slice(first - this.#first, last - this.#first + 1);
+  }
+
+  isPartOf(file: Lines): boolean {
+    for (let number = this.#first; number <= this.last; number++) {
+      if (!file.#withoutSpacing(number).includes(this.#withoutSpacing(number))) return false;
+    }
+    return true;
+  }
+
+  /** What stands for the line in a hash. */
+  hashed(number: number): string {
+    const line = this.#withoutSpacing(number);
+    const isSecret = this.#secretLines.has(number);
+    if (!isSecret && line.length <= MAX_LINE_CHARS) return line;
+    this.#digests ??= new Map();
+    let digest = this.#digests.get(number);
+    if (digest === undefined) {
+      const safe = isSecret ? withoutSpacing(sealed(this.#texts[number - this.#first] ?? "")) : line;
+      digest = safe.length <= MAX_LINE_CHARS ? safe : shortHash(safe);
+      this.#digests.set(number, digest);
+    }
+    return digest;
+  }
+
+  /** The neighbours above or below a line. Undefined if the report quotes too few of them. */
+  beside(start: number, step: 1 | -1): string | undefined {
+    let [text, count] = ["", 0];
+    for (let number = start + step; count < NEIGHBOURS && Math.abs(number - start) < MAX_BLANK_LINES; number += step) {
+      if (!this.has(number)) return this.#isWholeFile || number === 0 ? text : undefined;
+      const line = this.hashed(number);
+      if (line === "") continue;
+      text += `${line}\n`;
+      count++;
+    }
+    return text;
+  }
+
+  #withoutSpacing(number: number): string {
+    if (!this.has(number)) return "";
+    const index = number - this.#first;
+    this.#squeezed[index] ??= withoutSpacing(this.#texts[index] ?? "");
+    return this.#squeezed[index];
+  }
+}

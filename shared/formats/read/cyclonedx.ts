@@ -1,0 +1,174 @@
+// CycloneDX JSON. A component is kept as it was written.
+import { isJsonObject, type JsonObject } from "../../contract/fields.ts";
+import { limits } from "../../contract/limits.ts";
+import type { Suppression } from "../../contract/result.ts";
+import { type RankedSeverity, severities } from "../../contract/severity.ts";
+import { cvesIn, cwesIn, decoded, linkOf, listOf, objectOf, textOf, textsOf } from "../values.ts";
+import { steadyPath } from "./fingerprints.ts";
+import { withoutQuery } from "./pages.ts";
+import { DESCRIPTION_CHARS, type Reading, severityFrom, TITLE_CHARS } from "./reading.ts";
+
+/** The states of an analysis that leave no finding. One without a reason is a fix. */
+const NOT_FINDINGS = new Map<unknown, Suppression["reason"] | undefined>([
+  ["not_affected", "not_affected"],
+  ["false_positive", "suppressed"],
+  ["resolved", undefined],
+  ["resolved_with_pedigree", undefined],
+]);
+
+export function isCycloneDx(value: JsonObject): boolean {
+  return textOf(value.bomFormat)?.toLowerCase() === "cyclonedx";
+}
+
+export function readCycloneDx(bom: JsonObject, reading: Reading): void {
+  const metadata = objectOf(bom.metadata);
+  // The subject of the SBOM is not a part of itself, but a vulnerability may affect it.
+  const subject = objectOf(metadata.component);
+  const components = [...nestedIn(subject, "components", reading), ...nestedIn(bom, "components", reading)];
+  for (const component of components) reading.addComponent(component);
+
+  const tools = toolsOf(metadata.tools);
+  const vulnerabilities = reading.objectsIn(bom.vulnerabilities, "vulnerabilities");
+  const scanner = reading.vouchedScanner ?? [...tools.keys()][0] ?? "cyclonedx";
+  // Trivy and EMBA write an empty list without scanning, so only a vulnerability or the user can show a scan.
+  if (vulnerabilities.length === 0 && !reading.vouchedScanner) {
+    if (bom.vulnerabilities)
+      reading.note("An empty list of vulnerabilities shows no scan. If there was one, give --scanner.");
+    return;
+  }
+  for (const name of [scanner, ...(vulnerabilities.length > 0 ? tools.keys() : [])])
+    reading.addScanner(name, tools.get(name));
+  const parts = [subject, ...nestedIn(bom, "services", reading), ...components];
+  const byRef = new Map(parts.map((part) => [textOf(part["bom-ref"]), part]));
+  for (const [index, vulnerability] of vulnerabilities.entries()) {
+    addVulnerability(vulnerability, { scanner, byRef, path: `vulnerabilities[${index}]` }, reading);
+  }
+}
+
+/** Each part before those that it holds. A loop, since the depth may be more than the stack holds. */
+function nestedIn(owner: JsonObject, key: "components" | "services", reading: Reading): JsonObject[] {
+  const found: JsonObject[] = [];
+  const pending = reading.objectsIn(owner[key], key).reverse();
+  for (let next = pending.pop(); next; next = pending.pop()) {
+    const { [key]: nested, ...part } = next;
+    found.push(part);
+    for (const inner of reading.objectsIn(nested, `a nested list of ${key}`).reverse()) pending.push(inner);
+  }
+  return found;
+}
+
+/** The version of each tool by its name. They are a list up to CycloneDX 1.4, and an object of lists since. */
+function toolsOf(tools: unknown): Map<string, string | undefined> {
+  const entries = isJsonObject(tools) ? [...listOf(tools.components), ...listOf(tools.services)] : listOf(tools);
+  return new Map(
+    entries.map(objectOf).flatMap((tool) => {
+      const name = textOf(tool.name, limits.textChars);
+      return name ? [[name, textOf(tool.version, limits.textChars)] as const] : [];
+    }),
+  );
+}
+
+interface Setting {
+  scanner: string;
+  byRef: Map<string | undefined, JsonObject>;
+  path: string;
+}
+
+function addVulnerability(vulnerability: JsonObject, { scanner, byRef, path }: Setting, reading: Reading): void {
+  const rule_id = textOf(vulnerability.id, limits.textChars);
+  const description = textsOf([vulnerability.description, vulnerability.detail], DESCRIPTION_CHARS)[0];
+  const aliases = listOf(vulnerability.references).map((reference) => objectOf(reference).id);
+  const sources = [vulnerability.source, ...listOf(vulnerability.advisories)];
+  const fields = {
+    severity: worstRating(vulnerability.ratings),
+    cwe: cwesIn(textsOf(vulnerability.cwes).map((id) => `CWE-${id}`)),
+    cve: cvesIn(textsOf([rule_id, ...aliases])),
+    help_url: linkOf(sources.map((source) => objectOf(source).url)),
+  };
+  const { state } = objectOf(vulnerability.analysis);
+  if (NOT_FINDINGS.has(state)) reading.count(`Vulnerabilities that are not findings, analysed as ${textOf(state)}`);
+
+  for (const [ref, affects] of byReference(reading.objectsIn(vulnerability.affects, `${path}.affects`))) {
+    const { label, identity, ...named } = namesOf((ref && (byRef.get(ref) ?? byRef.get(decoded(ref)))) || {}, ref);
+    if (NOT_FINDINGS.has(state) || isUnaffected(affects, named.version)) {
+      const reason = NOT_FINDINGS.has(state) ? NOT_FINDINGS.get(state) : "not_affected";
+      if (!NOT_FINDINGS.has(state))
+        reading.count("Components that are not findings, since their version is unaffected");
+      if (reason) reading.suppress({ reason, scanner, rule_id, component: named.component });
+      continue;
+    }
+    const title = textOf(textsOf([rule_id ?? "Vulnerability", label]).join(" in "), TITLE_CHARS) ?? "";
+    const raw = affects.length > 0 ? { ...vulnerability, affects } : vulnerability;
+    const finding = { scanner, rule_id, title, description: description ?? title, ...fields, ...named, raw };
+    reading.addFinding("findings", finding, [...identity, rule_id ? undefined : description]);
+  }
+}
+
+/** A vulnerability that names no component has one entry all the same. */
+function byReference(affected: JsonObject[]): Map<string | undefined, JsonObject[]> {
+  const groups = new Map<string | undefined, JsonObject[]>(affected.length > 0 ? [] : [[undefined, []]]);
+  for (const entry of affected) {
+    // A link to another SBOM starts with that one's serial number, which is new each time.
+    const ref = textOf(entry.ref)?.replace(/^urn:cdx:[^#]*#/, "");
+    const group = groups.get(ref) ?? [];
+    group.push(entry);
+    groups.set(ref, group);
+  }
+  return groups;
+}
+
+interface Names {
+  component: string | undefined;
+  version: string | undefined;
+  purl: string | undefined;
+  /** For the title. */
+  label: string;
+  identity: unknown[];
+}
+
+/** Many tools make up a new `bom-ref` for each scan, so it counts only where nothing else is known. */
+function namesOf(part: JsonObject, ref: string | undefined): Names {
+  const name = textsOf([part.group, part.name]).join("/") || ref;
+  const [version, purl] = [textOf(part.version), textOf(part.purl)];
+  const label = textsOf([name, version]).join(" ");
+  if (part.type === "container") {
+    // An image has another tag and digest with each build.
+    const component = name?.replace(/(?::[\w.-]+)?(?:@sha256:\w+)?$/, "");
+    return { component, version, purl, label, identity: [component, undefined] };
+  }
+  const identity = [withoutQuery(purl ?? steadyPath(name ?? "")), version];
+  // A document that holds only statements may refer to a package by its purl.
+  const [, purlName, purlVersion] =
+    (name === ref && /^pkg:[^/]+\/([^?#]+?)(?:@([^@/?#]+))?(?:[?#]|$)/.exec(ref ?? "")) || [];
+  if (!purlName) return { component: name, version, purl, label, identity };
+  return {
+    component: textOf(decoded(purlName)),
+    version: version ?? textOf(decoded(purlVersion ?? "")),
+    purl: purl ?? ref,
+    label,
+    identity,
+  };
+}
+
+/** What is said of the component's own version outweighs what is said of others. A version without a status is affected. */
+function isUnaffected(affects: JsonObject[], version: string | undefined): boolean {
+  if (affects.length === 0 || affects.some(({ versions }) => listOf(versions).length === 0)) return false;
+  const listed = affects.flatMap(({ versions }) => listOf(versions)).map(objectOf);
+  const own = listed.filter((entry) => version !== undefined && textOf(entry.version) === version);
+  return (own.length > 0 ? own : listed).every(({ status }) => status === "unaffected");
+}
+
+/** A source that gives no rating does not outweigh one that does. */
+function worstRating(ratings: unknown): RankedSeverity {
+  const rated = listOf(ratings).map(objectOf).map(severityOfRating);
+  return severities.find((severity) => rated.includes(severity)) ?? "unknown";
+}
+
+function severityOfRating({ severity, score, method, source }: JsonObject): RankedSeverity | undefined {
+  // These tell how likely an attack is, not how bad.
+  if (/epss|\bkev\b|known.exploited/i.test(textsOf([method, objectOf(source).name]).join(" "))) return undefined;
+  const named = severity === "none" ? undefined : severityFrom(severity);
+  const scored = /^cvss/i.test(textOf(method) ?? "cvss") ? severityFrom(score) : undefined;
+  if (severity === "unknown" && scored === "info") return undefined;
+  return named ?? scored ?? (severity === "none" ? "info" : undefined);
+}

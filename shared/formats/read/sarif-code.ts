@@ -1,0 +1,76 @@
+// The code that a SARIF result quotes: what to hash, and what to mask.
+import { isJsonObject, type JsonObject } from "../../contract/fields.ts";
+import { objectOf, positionOf, textOf } from "../values.ts";
+import { type Flagged, LINE_BREAK, withoutSpacing } from "./code.ts";
+import type { Places } from "./sarif-places.ts";
+import type { Habits } from "./sarif-tools.ts";
+import { type FoundSecrets, holdersIn, MASK, type SecretClues, sealed } from "./secrets.ts";
+
+/** What Semgrep and gitleaks write in place of code. */
+const PLACEHOLDERS = ["requires login", "REDACTED"];
+const IDENTITY_CHARS = 16_384;
+
+function snippetOf(region: JsonObject): string | undefined {
+  const { text } = objectOf(region.snippet);
+  return typeof text === "string" && /\S/.test(text) ? text : undefined;
+}
+
+/** `secretMessage` is the result's message, if the result is a secret. */
+export function flaggedAt(physical: JsonObject, habits: Habits, secretMessage: string | undefined): Flagged {
+  const [region, context] = [objectOf(physical.region), objectOf(physical.contextRegion)];
+  const [quoted, around, contextLine] = [snippetOf(region), snippetOf(context), positionOf(context.startLine)];
+  // Checkov puts stars over most of a secret, so its snippet would not show that the secret has changed.
+  const isCode = quoted && !PLACEHOLDERS.includes(quoted) && !(secretMessage !== undefined && quoted.includes("****"));
+  const snippet = isCode ? quoted : undefined;
+  const endLine = positionOf(region.endLine);
+  return {
+    firstLine: positionOf(region.startLine),
+    // The column after the end is not a part of the region (3.30.8).
+    lastLine: endLine && region.endColumn === 1 && !habits.hasNoColumns ? endLine - 1 : endLine,
+    snippet,
+    context: around && contextLine ? { firstLine: contextLine, text: around } : undefined,
+    clues: secretMessage === undefined ? undefined : cluesOf(region, habits, secretMessage, snippet),
+  };
+}
+
+function cluesOf(region: JsonObject, habits: Habits, message: string, snippet: string | undefined): SecretClues {
+  const [start, end] = [positionOf(region.startColumn), positionOf(region.endColumn)];
+  return { columns: start && end ? [start, end] : undefined, ...(habits.secretIn?.(message, snippet) ?? { message }) };
+}
+
+/** The quoted code for a fingerprint, without its spacing. The lines around it are left out, since they change. */
+export function quotedCode(
+  physical: JsonObject,
+  { firstLine, context }: Flagged,
+  hasSecret: boolean,
+): string | undefined {
+  const code =
+    textOf(objectOf(objectOf(physical.region).snippet).text, IDENTITY_CHARS) ??
+    textOf(firstLine && context ? context.text.split(LINE_BREAK)[firstLine - context.firstLine] : "", IDENTITY_CHARS);
+  return code && withoutSpacing(hasSecret ? sealed(code) : code);
+}
+
+/** Masks the lines with secrets wherever the result quotes them. Of a result that is a secret, it masks all code. */
+export function maskCode(result: JsonObject, isSecret: boolean, places: Places, secrets: FoundSecrets): void {
+  if (isSecret) for (const key of ["fixes", "webRequest", "webResponse"]) delete result[key];
+  for (const holder of holdersIn(result)) {
+    if (!isJsonObject(holder)) continue;
+    if (isSecret && holder.snippet !== undefined) holder.snippet = { text: MASK };
+    if (isSecret || !(holder.region ?? holder.contextRegion)) continue;
+    const secretLines = secrets.linesOf(places.artifactOf(holder.artifactLocation ?? result.analysisTarget).file_path);
+    for (const region of [holder.region, holder.contextRegion].map(objectOf)) {
+      const [code, first = 1] = [snippetOf(region), positionOf(region.startLine)];
+      const lines = code?.split(LINE_BREAK) ?? [];
+      const masked = lines.map((line, n) => (line && secretLines.has(first + n) ? MASK : secrets.maskStrings(line)));
+      if (masked.some((line, n) => line !== lines[n])) region.snippet = { text: masked.join("\n") };
+    }
+  }
+}
+
+/** A tool's own hash of a line would confirm a guess of the secret on it. */
+export function dropToolHashes(result: JsonObject): void {
+  delete result.fingerprints;
+  const parts = objectOf(result.partialFingerprints);
+  // gitleaks keeps the commit here.
+  for (const key of Object.keys(parts)) if (!/^(?:commit|author|email|date)/.test(key)) delete parts[key];
+}
