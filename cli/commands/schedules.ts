@@ -4,15 +4,7 @@ import { limits } from "../../shared/contract/limits.ts";
 import { type ScheduleView, scheduleName } from "../../shared/contract/schedule.ts";
 import { bodyOf } from "../../shared/job-file/plan.ts";
 import { checkedBy, type JsonFlag, jsonOption, refuseUnknownCommand } from "../arguments.ts";
-import {
-  chooseTenant,
-  collect,
-  connect,
-  impliedTenant,
-  type TenantFlags,
-  tenantOption,
-  withNewerRoute,
-} from "../connection.ts";
+import { chooseTenant, collect, connect, impliedTenant, type TenantFlags, tenantOption } from "../connection.ts";
 import { type Context, UsageError } from "../context.ts";
 import { type InputFlag, inputOption, uploadInputs } from "../files/inputs.ts";
 import { type JobFile, readJobFiles, type SetFlag, setOption } from "../job-files.ts";
@@ -59,14 +51,16 @@ export function addSchedules(program: Command, context: Context): void {
       .action(async (name: string, flags: TenantFlags) => {
         const client = await connect(context);
         const tenant = await chooseTenant(context, client, flags);
-        const view = await withNewerRoute(client, "schedules", client.getSchedule({ tenant, name }));
+        const view = await client.getSchedule({ tenant, name });
         await act({ client, tenant, view }, flags);
       });
   add("run", "submit a schedule's jobs now, and print their ids", (found, flags) => run(context, found, flags));
   add("pause", "stop a schedule from firing until it is resumed", (found, flags) =>
     setPaused(context, found, true, flags),
   );
-  add("resume", "end its pause", (found, flags) => setPaused(context, found, false, flags));
+  add("resume", "end its pause; no time that it missed fires", (found, flags) =>
+    setPaused(context, found, false, flags),
+  );
   add("remove", "delete a schedule; the jobs that it has submitted stay", (found, flags) =>
     remove(context, found, flags),
   );
@@ -75,7 +69,7 @@ export function addSchedules(program: Command, context: Context): void {
 async function list(context: Context, flags: TenantFlags): Promise<void> {
   const client = await connect(context);
   const query = { tenant: await chooseTenant(context, client, flags), limit: limits.tenantSchedules };
-  const views = await withNewerRoute(client, "schedules", collect(client.iterate("listSchedules", query)));
+  const views = await collect(client.iterate("listSchedules", query));
   if (flags.json) context.out.json(views);
   else if (views.length > 0) printSchedules(context.out, views);
   else context.err.note('No schedules. Make one with "werkbank schedules apply FILE".');
@@ -105,10 +99,7 @@ async function applyOne(context: Context, client: Client, jobFile: JobFile, { js
   const schedule = scheduleOf(jobFile);
   const ref = { tenant: jobFile.jobs[0].job.tenant, name: schedule.name };
   const old = await ifFound(client.getSchedule(ref));
-  // A pipeline that applies the file on every merge must not undo someone's pause.
-  const paused = schedule.paused ?? old?.paused;
-  const put = client.putSchedule({ ...schedule, ...ref, paused, items: [bodyOf(jobFile)] });
-  const view = await withNewerRoute(client, "schedules", put);
+  const view = await client.putSchedule({ ...schedule, ...ref, items: [bodyOf(jobFile)] });
   if (old && old.items.length > 1) context.err.warn(`${ref.name} had ${old.items.length} items, and now has one.`);
   if (json) return view;
   context.out.line(`${old ? "Replaced" : "Created"} the schedule `, styled("bold", ref.name), ` of ${ref.tenant}.`);
@@ -127,8 +118,8 @@ async function run({ out, err }: Context, { client, tenant, view }: Found, { jso
 
 async function setPaused({ out }: Context, found: Found, paused: boolean, { json }: JsonFlag): Promise<void> {
   const { client, tenant } = found;
-  const { name, cron, timezone, window_secs, items } = found.view;
-  const view = await client.putSchedule({ tenant, name, cron, timezone, window_secs, items, paused });
+  const { name } = found.view;
+  const view = await (paused ? client.pauseSchedule({ tenant, name }) : client.resumeSchedule({ tenant, name }));
   if (json) return out.json(view);
   out.line(`${name} is `, state(paused ? "paused" : "active"));
   if (!paused) printNextTimes(out, view);

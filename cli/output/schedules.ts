@@ -1,19 +1,32 @@
 import { nextTimes } from "../../shared/contract/cron.ts";
+import { describeMissed } from "../../shared/contract/missed-times.ts";
 import type { ScheduleView } from "../../shared/contract/schedule.ts";
 import type { Output } from "./output.ts";
 import { printColumns } from "./table.ts";
-import { ago, state, styled } from "./text.ts";
+import { ago, state, styled, type Text } from "./text.ts";
 
 export function printSchedules(out: Output, views: ScheduleView[]): void {
   printColumns(out, views, {
     NAME: ({ name }) => name,
-    STATE: ({ paused, failure }) => (failure ? styled("red", "failing") : state(paused ? "paused" : "active")),
+    STATE: stateOf,
     CRON: ({ cron }) => cron,
     ZONE: ({ timezone }) => timezone,
     NEXT: ({ paused, next_at, timezone }) => (paused ? "-" : localTime(new Date(next_at), timezone)),
     LAST: ({ last_fired_at }) => (last_fired_at ? ago(last_fired_at) : "never"),
     BECAUSE: ({ failure }) => failure?.error,
   });
+  if (views.some(({ missed }) => missed)) out.line();
+  for (const view of views) printMissed(out, view);
+}
+
+function stateOf({ paused, failure, missed }: ScheduleView): Text {
+  if (failure) return styled("red", "failing");
+  if (paused) return state("paused");
+  return missed ? styled("red", "missing times") : state("active");
+}
+
+function printMissed(out: Output, { name, missed, timezone }: ScheduleView): void {
+  if (missed) out.line(describeMissed(name, missed, (time) => localTime(new Date(time), timezone)));
 }
 
 /** The first time comes from the service, so a wrong clock on this machine does not shift the list. */
@@ -22,10 +35,11 @@ export function printNextTimes(out: Output, view: ScheduleView): void {
   const first = new Date(view.next_at);
   if (paused)
     out.line("It is ", state("paused"), `, and misses these times until "werkbank schedules resume ${name}".`);
-  const isMissed = !paused && first.getTime() < Date.now();
-  if (isMissed) out.line("It has missed a time. The latest such time fires now, if its window allows.");
+  printMissed(out, view);
+  const isDue = !paused && first.getTime() < Date.now();
+  if (isDue && !view.missed) out.line("A time is due, and waits for the next sweep.");
   out.line(`Next times, in ${timezone}:`);
-  const times = isMissed ? nextTimes(view, new Date(), 3) : [first, ...nextTimes(view, first, 2)];
+  const times = isDue ? nextTimes(view, new Date(), 3) : [first, ...nextTimes(view, first, 2)];
   for (const time of times) out.line(`  ${localTime(time, timezone)}`);
 }
 

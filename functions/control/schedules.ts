@@ -2,16 +2,17 @@ import * as z from "zod";
 import { timingFault } from "../../shared/contract/cron.ts";
 import { tenantName } from "../../shared/contract/fields.ts";
 import { limits } from "../../shared/contract/limits.ts";
-import { jobsOfItem, type Schedule, scheduleName } from "../../shared/contract/schedule.ts";
+import { jobsOfItem, type Schedule, type ScheduleView, scheduleName } from "../../shared/contract/schedule.ts";
 import { readCurrent } from "../../shared/db/client.ts";
 import { ApiError, invalid, partAtFault } from "../../shared/lambda/errors.ts";
 import type { Call, Handler } from "../../shared/lambda/handler.ts";
 import { budget } from "../../shared/lambda/patience.ts";
 import { created } from "../../shared/lambda/reply.ts";
 import { errorFields } from "../../shared/lambda/telemetry.ts";
-import { createSchedule, deleteSchedule, replaceSchedule, scheduleView } from "../../shared/schedules/changes.ts";
+import { createSchedule, deleteSchedule, replaceSchedule, setPaused } from "../../shared/schedules/changes.ts";
 import { type Firer, finishFiring, fireNow } from "../../shared/schedules/firing.ts";
 import * as stored from "../../shared/schedules/record.ts";
+import { scheduleView } from "../../shared/schedules/view.ts";
 import { migrateControl } from "../../shared/tenants/migrations.ts";
 import { markBusy } from "../../shared/tenants/registry.ts";
 import type { Tenant } from "../../shared/tenants/tenant.ts";
@@ -37,7 +38,7 @@ export const putSchedule: Handler<"putSchedule"> = async ({ tenant: owner, name,
       const detail = `A tenant can have ${limits.tenantSchedules} schedules. Delete one, or add these items to another.`;
       throw new ApiError("conflict", detail);
     }
-    const view = scheduleView(record, call.now());
+    const view = scheduleView(record, tenant.state, call.now());
     return old ? view : created(view);
   });
 };
@@ -59,15 +60,15 @@ export const getSchedule: Handler<"getSchedule"> = async (ref, call) => {
   const tenant = await currentTenant(call, ref.tenant);
   const record = await stored.readSchedule(await call.store(), stored.scheduleId(tenant.database, ref.name));
   if (!record) throw noSuchSchedule(tenant);
-  return scheduleView(record, call.now());
+  return scheduleView(record, tenant.state, call.now());
 };
 
 export const listSchedules: Handler<"listSchedules"> = async ({ tenant, cursor, limit }, call) => {
-  const [store, { database }] = [await call.store(), await currentTenant(call, tenant)];
+  const [store, { database, state }] = [await call.store(), await currentTenant(call, tenant)];
   return readCurrent(store.schedules, () =>
     page(stored.listSchedules(store, database, readCursor(cursor, z.string())), {
       limit,
-      json: (record) => JSON.stringify(scheduleView(record, call.now())),
+      json: (record) => JSON.stringify(scheduleView(record, state, call.now())),
       after: ({ name }) => name,
     }),
   );
@@ -81,6 +82,21 @@ export const removeSchedule: Handler<"removeSchedule"> = async (ref, call) => {
     return (await deleteSchedule(firer, record)) ? undefined : "overtaken";
   });
 };
+
+export const pauseSchedule: Handler<"pauseSchedule"> = (ref, call) => changePause(call, ref, true);
+
+export const resumeSchedule: Handler<"resumeSchedule"> = (ref, call) => changePause(call, ref, false);
+
+async function changePause(call: Call, ref: { tenant: string; name: string }, paused: boolean): Promise<ScheduleView> {
+  const tenant = await currentTenant(call, ref.tenant);
+  return atRest(call, tenant, ref.name, async (firer, old) => {
+    if (!old) throw noSuchSchedule(tenant);
+    const fault = paused ? undefined : timingFault(old);
+    if (fault) throw new ApiError("conflict", `The schedule's ${fault.path} ${fault.message}. Replace it first.`);
+    const record = await setPaused(firer, old, paused, call.now());
+    return record === "overtaken" ? record : scheduleView(record, tenant.state, call.now());
+  });
+}
 
 export const runSchedule: Handler<"runSchedule"> = async (ref, call) => {
   const tenant = await migrated(call, await currentTenant(call, ref.tenant));

@@ -83,7 +83,7 @@ async function sweepJobs(visit: Visit): Promise<boolean> {
 /** Runs after `sweepJobs`, so that no item is skipped because of a job that was about to be expired. */
 async function fireSchedules(visit: Visit): Promise<boolean> {
   const { store, record, dueSchedules, telemetry, clock, hasTime, fail } = visit;
-  if (dueSchedules.length === 0 || record.state !== "active" || visit.isFull) return false;
+  if (dueSchedules.length === 0 || visit.isFull) return false;
   const queue = openTenant(store, record);
   if (queue.isMigrating) return false;
   const stored: number[] = [];
@@ -93,7 +93,7 @@ async function fireSchedules(visit: Visit): Promise<boolean> {
   for (let id = dueSchedules.shift(); id; id = hasTime() ? dueSchedules.shift() : undefined) {
     const schedule = id.slice(record.database.length + 1);
     try {
-      const { items, hasMore } = await fireDue(firer, id);
+      const { items, hasMore } = await fireDue(firer, id, record);
       if (hasMore) dueSchedules.push(id);
       const late = items.filter(({ outcome }) => outcome === "late").length;
       if (late > 0) telemetry.log("warn", "schedule missed its window", { tenant: queue.name, schedule, items: late });

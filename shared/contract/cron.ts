@@ -1,7 +1,7 @@
 // The times of a cron line in a zone. The library matches the line against a wall clock that never changes, and this
 // file finds the moment of each match. Given the zone itself, the library fires `30 * * * *` twice at 02:30 when the
 // clocks go back.
-import { Cron } from "croner";
+import { Cron, CronPattern } from "croner";
 
 export interface Timing {
   cron: string;
@@ -48,6 +48,26 @@ export function latestTime(timing: Timing, after: Date, until: Date): Date | und
     latest = beyond > until ? next : beyond;
   }
   return latest;
+}
+
+/**
+ * How many times are later than `after` and no later than `until`. It takes one step for each day, however many times
+ * a day has. It goes by the wall clock, so times that the clocks skip count one by one, though they fire together.
+ */
+export function countTimes({ cron, timezone }: Timing, after: Date, until: Date): number {
+  const [from, to] = [wallAt(after.getTime(), timezone), wallAt(until.getTime(), timezone)];
+  const { hour, minute } = new CronPattern(fieldsOf(cron).join(" "));
+  const allowed = (flags: number[]): number[] => flags.flatMap((flag, value) => (flag ? [value] : []));
+  const minutes = allowed(minute);
+  const offsets = allowed(hour).flatMap((hours) => minutes.map((each) => (hours * 60 + each) * MINUTE_MS));
+  const days = parseLine(["*", "*", ...fieldsOf(cron).slice(2)].join(" "));
+  let count = 0;
+  for (let day = from - (from % DAY_MS); day <= to; day += DAY_MS) {
+    if (!days.match(new Date(day))) continue;
+    const isWhole = day > from && day + DAY_MS <= to;
+    count += (isWhole ? offsets : offsets.filter((offset) => day + offset > from && day + offset <= to)).length;
+  }
+  return count;
 }
 
 const VALUE = "(\\d+|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|sun|mon|tue|wed|thu|fri|sat)";

@@ -40,7 +40,7 @@ const scheduleFields = {
     .max(limits.runAtDaysAhead * 86_400)
     .optional()
     .describe("Gives the jobs a not_after, this long after their time."),
-  paused: z.boolean().default(false),
+  paused: z.boolean().optional().describe("If absent, a schedule that is paused stays so."),
 };
 
 export const scheduleSchema = z
@@ -75,6 +75,7 @@ export const scheduleName = tenantName;
 export const scheduleViewSchema = z.object({
   name: scheduleName,
   ...scheduleFields,
+  paused: z.boolean(),
   items: z.array(eitherItemSchema),
   next_at: timestamp.describe("In the past while a time waits for the sweep. If paused, the next that it will miss."),
   last_fired_at: timestamp.optional().describe("The last time, or run by hand, that submitted something."),

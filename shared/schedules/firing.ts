@@ -2,14 +2,15 @@
 // Anyone may then store those jobs, any number of times, since an id that is taken changes nothing. No other time is
 // claimed, and no change is made, until they are stored.
 import { randomUUID } from "node:crypto";
+import type { TenantView } from "../contract/access.ts";
 import { latestTime, nextTime } from "../contract/cron.ts";
-import { timeoutsOfItem } from "../contract/schedule.ts";
 import { addSecs, later } from "../contract/time.ts";
 import { digest, updateFor } from "../db/documents.ts";
 import type { Turn } from "../queue/follow-ups.ts";
 import type { Queue } from "../queue/record.ts";
-import { keyedItems, stillUnfinished, storeNext, submittedAs } from "./items.ts";
-import { type Firing, itemsOf, readSchedule, type ScheduleRecord, type Schedules } from "./record.ts";
+import { countLeftOut, isLate, keyedItems, stillUnfinished, storeNext, submittedAs } from "./items.ts";
+import { addMissed, recordedMissed, timesDue, withFiringMissed } from "./missed.ts";
+import { type Firing, itemsOf, type Missed, readSchedule, type ScheduleRecord, type Schedules } from "./record.ts";
 
 /** One tenant's schedules and jobs, for as long as a turn lasts. */
 export interface Firer extends Schedules, Turn {
@@ -18,10 +19,16 @@ export interface Firer extends Schedules, Turn {
   onStored: (created: number) => Promise<void>;
 }
 
-/** What became of an item. It is `late` if the window no longer holds its timeouts. */
+/** What became of an item. One that is `skipped` waits for the job `job_id`. */
 interface ItemOutcome {
   id: string;
   outcome: "created" | "skipped" | "late";
+  job_id?: string;
+}
+
+interface TenantState {
+  state: TenantView["state"];
+  state_since: Date;
 }
 
 /** The latest time that has come and has not been dealt with. */
@@ -31,7 +38,11 @@ export function dueTime(record: ScheduleRecord, now: Date): Date | undefined {
 }
 
 /** Finishes what a crash has left, and fires the time that is due. `hasMore` tells that the turn ended first. */
-export async function fireDue(firer: Firer, _id: string): Promise<{ items: ItemOutcome[]; hasMore: boolean }> {
+export async function fireDue(
+  firer: Firer,
+  _id: string,
+  tenant: TenantState,
+): Promise<{ items: ItemOutcome[]; hasMore: boolean }> {
   do {
     const found = await firer.schedules.findOne({ _id });
     const record = found && (await finishFiring(firer, found));
@@ -39,11 +50,18 @@ export async function fireDue(firer: Firer, _id: string): Promise<{ items: ItemO
     const now = firer.now();
     const time = record && !record.paused && dueTime(record, now);
     if (!time) return { items: [], hasMore: false };
+
+    // A time from before the tenant was resumed came during its pause.
+    const isPaused = tenant.state === "paused" || time <= tenant.state_since;
+    const plan = isPaused ? undefined : await planFiring(firer, record, time, time.toISOString());
+    const cause = plan ? causeOf(plan.items) : ({ reason: "tenant_paused" } as const);
+    const earlier = recordedMissed(record, tenant.state);
+    const missed = cause ? addMissed(earlier, { ...timesDue(record, now), ...cause }) : earlier;
     const settled_until = later(now, record.settled_until);
     const next_at = nextTime(record, settled_until);
-    const claimed = await claim(firer, record, { time, seed: time.toISOString(), next_at, settled_until });
+    const claimed = await claim(firer, record, time, { ...plan?.fields, missed, next_at, settled_until });
     if (!claimed) continue;
-    return { items: claimed.items, hasMore: (await finishFiring(firer, claimed.record))?.firing !== undefined };
+    return { items: plan?.items ?? [], hasMore: (await finishFiring(firer, claimed))?.firing !== undefined };
   } while (firer.hasTime());
   return { items: [], hasMore: true };
 }
@@ -53,67 +71,77 @@ export async function fireDue(firer: Firer, _id: string): Promise<{ items: ItemO
  * is too short to store is left to the sweep.
  */
 export async function fireNow(firer: Firer, record: ScheduleRecord): Promise<ItemOutcome[] | "overtaken"> {
-  const claimed = await claim(firer, record, { ...record, time: firer.now(), seed: record.revision });
-  if (claimed) await finishFiring(firer, claimed.record);
-  return claimed?.items ?? "overtaken";
+  const time = firer.now();
+  const { items, fields } = await planFiring(firer, record, time, record.revision);
+  const claimed = await claim(firer, record, time, fields);
+  if (!claimed) return "overtaken";
+  await finishFiring(firer, claimed);
+  return items;
 }
 
-interface Claim extends Pick<ScheduleRecord, "next_at" | "settled_until"> {
-  time: Date;
-  /** The ids follow from this and the item. */
-  seed: string;
-}
-
-/** Decides what each item does, and writes that down. Undefined if another write to the schedule came first. */
-async function claim(
-  { schedules, queue, now }: Firer,
+/** Decides what each item does. The ids follow from `seed` and the item. */
+async function planFiring(
+  { queue, now }: Firer,
   record: ScheduleRecord,
-  { time, seed, next_at, settled_until }: Claim,
-): Promise<{ record: ScheduleRecord; items: ItemOutcome[] } | undefined> {
-  const { _id, revision, window_secs } = record;
-  const notAfter = window_secs === undefined ? undefined : addSecs(time, window_secs);
-  const submitted = await stillUnfinished(queue, record.submitted, now());
-  const firing: Firing = { not_after: notAfter?.toISOString(), entries: [], done: 0 };
+  time: Date,
+  seed: string,
+): Promise<{ items: ItemOutcome[]; fields: Pick<ScheduleRecord, "submitted" | "firing"> }> {
+  const { _id, window_secs } = record;
+  const not_after = window_secs === undefined ? undefined : addSecs(time, window_secs).toISOString();
+  const unfinished = await stillUnfinished(queue, record.submitted, now());
+  const submitted = record.submitted.filter(({ id }) => unfinished.has(id));
+  const entries: Firing["entries"] = [];
 
   const items = keyedItems(itemsOf(record)).map(({ key, item }, index): ItemOutcome => {
     const last = submitted.find((other) => other.key === key);
-    if (last) return { id: last.id, outcome: "skipped" };
+    if (last) return { id: last.id, outcome: "skipped", job_id: unfinished.get(last.id) };
     const fresh = submittedAs(item, key, digest(_id, seed, key));
-    if (notAfter && addSecs(now(), timeoutsOfItem(item)) > notAfter) return { id: fresh.id, outcome: "late" };
+    if (isLate(item, time, not_after, now())) return { id: fresh.id, outcome: "late" };
     submitted.push(fresh);
-    firing.entries.push({ index, id: fresh.id });
+    entries.push({ index, id: fresh.id });
     return { id: fresh.id, outcome: "created" };
   });
-
-  const isFiring = firing.entries.length > 0;
-  const isMissed = !isFiring && items.some(({ outcome }) => outcome === "late");
-  const changes = {
-    revision: randomUUID(),
-    next_at,
-    settled_until,
-    submitted,
-    firing: isFiring ? firing : undefined,
-    due_at: isFiring ? time : idleUntil({ ...record, next_at }),
-    last_fired_at: isMissed ? record.last_fired_at : later(time, record.last_fired_at ?? time),
-    failure: undefined,
-  };
-  const { matchedCount } = await schedules.updateOne({ _id, revision }, updateFor(changes));
-  return matchedCount === 1 ? { record: { ...record, ...changes }, items } : undefined;
+  const firing = { not_after, entries, done: 0, is_partial: entries.length < items.length };
+  return { items, fields: { submitted, firing: entries.length > 0 ? firing : undefined } };
 }
 
-function idleUntil({ paused, next_at }: ScheduleRecord): Date | undefined {
+/** Why an item is not submitted, if any is not. A job that has not ended comes first, since someone can act on it. */
+function causeOf(items: ItemOutcome[]): Pick<Missed, "reason" | "job_id"> | undefined {
+  const skipped = items.find(({ outcome }) => outcome === "skipped");
+  if (skipped) return { reason: "unfinished", job_id: skipped.job_id };
+  return items.some(({ outcome }) => outcome === "late") ? { reason: "late" } : undefined;
+}
+
+/** Writes down what becomes of a time. Undefined if another write to the schedule came first. */
+async function claim(
+  { schedules }: Firer,
+  record: ScheduleRecord,
+  time: Date,
+  fields: Partial<ScheduleRecord>,
+): Promise<ScheduleRecord | undefined> {
+  const due_at = fields.firing ? time : idleUntil({ ...record, ...fields });
+  const changes = { ...fields, revision: randomUUID(), due_at, failure: undefined };
+  const { matchedCount } = await schedules.updateOne(
+    { _id: record._id, revision: record.revision },
+    updateFor(changes),
+  );
+  return matchedCount === 1 ? { ...record, ...changes } : undefined;
+}
+
+/** The `due_at` of a schedule with no firing under way. */
+export function idleUntil({ paused, next_at }: Pick<ScheduleRecord, "paused" | "next_at">): Date | undefined {
   return paused ? undefined : next_at;
 }
 
 /** Stores the jobs of the firing under way, if any. Returns the record as updated, which may still have a firing. */
 export async function finishFiring(firer: Firer, record: ScheduleRecord): Promise<ScheduleRecord | null> {
-  const { _id, revision, firing } = record;
+  const { _id, revision, firing, last_fired_at, due_at: time = firer.now() } = record;
   if (!firing) return record;
-  const items = itemsOf(record);
+  const open = { ...firing, schedule: record.name, items: itemsOf(record), time };
   let { done } = firing;
   let created = 0;
   do {
-    const stored = await storeNext(firer.queue, { ...firing, done }, { name: record.name, items }, firer.now());
+    const stored = await storeNext(firer.queue, { ...open, done }, firer.now());
     done += stored.entries;
     created += stored.created;
   } while (done < firing.entries.length && firer.hasTime());
@@ -123,7 +151,15 @@ export async function finishFiring(firer: Firer, record: ScheduleRecord): Promis
     await firer.schedules.updateOne({ _id, revision, firing: { $exists: true } }, { $max: { "firing.done": done } });
     return { ...record, firing: { ...firing, done } };
   }
-  const changes = { firing: undefined, failure: undefined, due_at: idleUntil(record), revision };
+  const leftOut = await countLeftOut(firer.queue, open, firer.now());
+  const changes = {
+    revision,
+    firing: undefined,
+    failure: undefined,
+    due_at: idleUntil(record),
+    last_fired_at: leftOut < done ? later(time, last_fired_at ?? time) : last_fired_at,
+    missed: leftOut > 0 || firing.is_partial ? withFiringMissed(record, "late") : undefined,
+  };
   const { matchedCount } = await firer.schedules.updateOne({ _id, revision }, updateFor(changes));
   return matchedCount === 1 ? { ...record, ...changes } : readSchedule(firer, _id);
 }

@@ -1,9 +1,10 @@
 // From a schedule's items to jobs and flows in the queue, and back: which of them have not ended.
-import type { ScheduleItem } from "../contract/schedule.ts";
+import { type ScheduleItem, timeoutsOfItem } from "../contract/schedule.ts";
+import { addSecs } from "../contract/time.ts";
 import { readCurrent } from "../db/client.ts";
 import { digest } from "../db/documents.ts";
-import { comparable, enqueue, jobFitsWindow, type NewJob } from "../queue/enqueue.ts";
-import { advanceFlow, cancelFlow, enqueueFlow, flowFitsWindow, getFlow, type NewFlow } from "../queue/flows.ts";
+import { comparable, enqueue, type NewJob } from "../queue/enqueue.ts";
+import { advanceFlow, cancelFlow, enqueueFlow, getFlow, type NewFlow } from "../queue/flows.ts";
 import { hasEnded, type JobRecord, type Queue } from "../queue/record.ts";
 import type { Firing, Submitted } from "./record.ts";
 
@@ -35,9 +36,12 @@ function jobIdsOf({ id, steps }: Submitted): string[] {
   return steps ? Array.from({ length: steps }, (_, index) => stepJobId(id, index)) : [id];
 }
 
-/** Those of the jobs and flows that have not ended. One that is gone was purged, or was too late to be stored. */
-export async function stillUnfinished(queue: Queue, submitted: Submitted[], now: Date): Promise<Submitted[]> {
-  if (submitted.length === 0) return [];
+/**
+ * By the id of each job or flow that has not ended, the job that it waits for. One that is gone was purged, or was too
+ * late to be stored.
+ */
+export async function stillUnfinished(queue: Queue, submitted: Submitted[], now: Date): Promise<Map<string, string>> {
+  if (submitted.length === 0) return new Map();
   const filter = { "job.id": { $in: submitted.flatMap(jobIdsOf) } };
   const options = { projection: { "job.id": 1, flow: 1, finished_at: 1, follow_up_at: 1 }, batchSize: 10_000 };
   const read = (): Promise<JobRecord[]> => readCurrent(queue.jobs, () => queue.jobs.find(filter, options).toArray());
@@ -47,42 +51,84 @@ export async function stillUnfinished(queue: Queue, submitted: Submitted[], now:
   const behind = jobs.filter(({ flow, follow_up_at }) => flow?.is_open && follow_up_at);
   for (const step of behind) await advanceFlow(queue, step, now);
   const current = behind.length > 0 ? await read() : jobs;
-  const unfinished = new Set(current.filter((job) => !hasEnded(job)).map(({ job, flow }) => flow?.id ?? job.id));
-  return submitted.filter(({ id }) => unfinished.has(id));
+  const unfinished = new Set(current.filter((job) => !hasEnded(job)).map(({ job }) => job.id));
+  return new Map(
+    submitted.flatMap((item) => {
+      const jobId = jobIdsOf(item).find((id) => unfinished.has(id));
+      return jobId ? [[item.id, jobId] as const] : [];
+    }),
+  );
+}
+
+/** Without a window, nothing else keeps a job that was meant for the night from running at noon. */
+const LATEST_WITHOUT_WINDOW_SECS = 3600;
+
+/** Whether it is too late to submit an item for a time, whose window ends at `notAfter`. */
+export function isLate(item: ScheduleItem, time: Date, notAfter: string | undefined, now: Date): boolean {
+  if (notAfter === undefined) return now > addSecs(time, LATEST_WITHOUT_WINDOW_SECS);
+  return addSecs(now, timeoutsOfItem(item)) > new Date(notAfter);
+}
+
+/** A firing under way, with what it needs of its schedule. */
+export interface OpenFiring extends Firing {
+  schedule: string;
+  items: ScheduleItem[];
+  time: Date;
+}
+
+function entriesOf({ entries, items, time, not_after }: OpenFiring, now: Date): Entry[] {
+  return entries.map(({ index, id }) => {
+    const item = items[index];
+    if (!item) throw new Error(`The schedule has no item ${index}.`);
+    return { id, item, late: isLate(item, time, not_after, now) };
+  });
+}
+
+interface Entry {
+  id: string;
+  item: ScheduleItem;
+  late: boolean;
 }
 
 /**
  * Stores the firing's next flow, or all its jobs up to that. Returns how many entries it dealt with, and how many jobs
- * are new. What no longer fits its window is left out.
+ * are new. What has become late is left out.
  */
 export async function storeNext(
   queue: Queue,
-  { entries, done, not_after }: Firing,
-  { name: schedule, items }: { name: string; items: ScheduleItem[] },
+  firing: OpenFiring,
   now: Date,
 ): Promise<{ entries: number; created: number }> {
+  const { schedule, not_after, done } = firing;
   const jobs: NewJob[] = [];
-  for (const { index, id } of entries.slice(done)) {
-    const item = items[index];
-    if (!item) throw new Error(`The schedule has no item ${index}.`);
+  let entries = 0;
+  for (const { id, item, late } of entriesOf(firing, now).slice(done)) {
     if ("steps" in item) {
-      if (jobs.length > 0) break;
+      if (entries > 0) break;
       const steps = item.steps.map((step, n) => ({ ...step, job: { id: stepJobId(id, n), ...step.job } }));
-      return { entries: 1, created: await storeFlow(queue, { ...item, id, not_after, steps, schedule }, now) };
+      return { entries: 1, created: await storeFlow(queue, { ...item, id, not_after, steps, schedule }, late, now) };
     }
+    entries++;
+    if (late) continue;
     jobs.push({ job: { id, ...item.job }, options: { ...item.options, ...(not_after && { not_after }) }, schedule });
   }
-  const fitting = jobs.filter((job) => jobFitsWindow(job, now));
-  const enqueued = await enqueue(queue, fitting, now);
-  return { entries: jobs.length, created: enqueued.filter(({ outcome }) => outcome === "created").length };
+  const enqueued = await enqueue(queue, jobs, now);
+  return { entries, created: enqueued.filter(({ outcome }) => outcome === "created").length };
 }
 
-async function storeFlow(queue: Queue, flow: NewFlow, now: Date): Promise<number> {
-  if (flowFitsWindow(flow, now)) {
-    return (await enqueueFlow(queue, flow, now)).outcome === "created" ? flow.steps.length : 0;
-  }
+async function storeFlow(queue: Queue, flow: NewFlow, late: boolean, now: Date): Promise<number> {
+  if (!late) return (await enqueueFlow(queue, flow, now)).outcome === "created" ? flow.steps.length : 0;
   // A crash may have left part of the flow stored. Cancel that part, or the next firing would skip the item.
   const [first] = (await getFlow(queue, flow.id)) ?? [];
   if (first && !first.flow.is_stored) await cancelFlow(queue, first, false, now);
   return 0;
+}
+
+/** How many entries were left out. It has to look, since one that is late by now may have been stored before a crash. */
+export async function countLeftOut({ jobs }: Queue, firing: OpenFiring, now: Date): Promise<number> {
+  const late = entriesOf(firing, now).filter((entry) => entry.late);
+  if (late.length === 0) return 0;
+  const ids = late.map(({ id, item }) => ("steps" in item ? stepJobId(id, 0) : id));
+  const stored = { "job.id": { $in: ids }, $or: [{ flow: { $exists: false } }, { "flow.is_stored": true }] };
+  return late.length - (await readCurrent(jobs, () => jobs.countDocuments(stored)));
 }

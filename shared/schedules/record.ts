@@ -1,5 +1,6 @@
 // Schedules as they are stored. All tenants' are in the control database, where one index tells which are due.
 import type { Collection } from "mongodb";
+import type { MissedTimes } from "../contract/missed-times.ts";
 import type { Schedule, ScheduleItem } from "../contract/schedule.ts";
 import { readCurrent } from "../db/client.ts";
 import { idsUnder } from "../db/documents.ts";
@@ -18,18 +19,25 @@ export interface ScheduleRecord extends Omit<Schedule, "items"> {
   revision: string;
   /** As JSON text, since callers choose some of the keys. */
   items: string;
+  paused: boolean;
 
   /** The first time that has not been dealt with. */
   next_at: Date;
   /** Apart from `next_at`, no time up to this one fires. */
   settled_until: Date;
-  /** When the sweep has work here. Absent if the schedule is paused and no firing is under way. */
+  /** When the sweep has work here: the time of the firing under way, or else `next_at`, unless it is paused. */
   due_at?: Date;
   last_fired_at?: Date;
   /** The last job or flow of each item, kept until it is seen to have ended, even if the item has been removed. */
   submitted: Submitted[];
   firing?: Firing;
   failure?: { at: Date; error: string };
+  /** Set by the write that passes over a time or an item, and cleared by a firing that submits every item. */
+  missed?: Missed;
+}
+
+export interface Missed extends Omit<MissedTimes, "since"> {
+  since: Date;
 }
 
 export interface Submitted {
@@ -47,6 +55,8 @@ export interface Firing {
   entries: { index: number; id: string }[];
   /** How many of them are known to be stored. */
   done: number;
+  /** Other items were left out from the start, so this firing neither clears `missed` nor adds to it again. */
+  is_partial?: boolean;
 }
 
 export function scheduleId(database: string, name: string): string {

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { blobOf } from "../support/folders.ts";
-import { fileWith, sharedService } from "./harness.ts";
+import { fileWith, ownService, sharedService } from "./harness.ts";
 
 const newDesk = sharedService();
 const NIGHTLY = "docs/examples/nightly.toml";
@@ -47,6 +47,22 @@ test("a pause changes nothing else, and outlasts another apply", async () => {
 
   expect((await werkbank(["schedules", "resume", NAME])).stdout).toMatch(/^filler-nightly is active\nNext times/);
   expect(await stored()).toEqual(before);
+});
+
+test("the list says that a schedule is missing its times, since when and why", async () => {
+  let now = new Date("2030-01-01T00:00:00Z");
+  const { werkbank, admin, service, tenant } = await ownService({ clock: () => now });
+  const items = [{ job: { type: "dast", tenant, target_id: "web", executor: "shell", timeout_secs: 60 } as const }];
+  await admin.putSchedule({ tenant, name: "hourly", cron: "0 * * * *", timezone: "Asia/Tokyo", items });
+  const id = (await werkbank(["schedules", "run", "hourly"])).stdout.trim();
+  now = new Date("2030-01-01T02:00:00Z");
+  await service.sweep();
+
+  const { stdout } = await werkbank(["schedules"]);
+
+  expect(stdout).toMatch(/\nhourly +missing times /);
+  const since = "Tue 2030-01-01 10:00 +09:00";
+  expect(stdout).toContain(`\nhourly has missed 2 times since ${since}: its earlier job ${id} had not ended.\n`);
 });
 
 test("remove deletes the schedule, and fails for a name that is mistyped", async () => {

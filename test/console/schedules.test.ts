@@ -44,10 +44,29 @@ test("pausing keeps a change that the page has not seen, and resuming asks first
 
   await expect(page.locator("button:focus").getByText("Resume")).toBeShown();
   await page.keyboard.press("Enter");
-  await expect(page.getByText("If it missed a time while it was paused")).toBeShown();
+  await expect(page.getByText("are not made up")).toBeShown();
   await tab.answer("Resume");
   await expect(tab.button("Pause nightly")).toBeShown();
   expect(await api.get("/schedules/nightly")).toEqual({ ...changed, next_at });
+});
+
+test("both pages say that a schedule is missing its times, since when and why", async ({ api, service, tab, page }) => {
+  await putNightly(api);
+  const [{ id }] = (await api.control("POST", "/schedules/nightly/run")).body.items;
+  service.advance(41 * 3600);
+  await service.sweep();
+  const sentence = new RegExp(`nightly has missed 2 times since Wed,? 2 Jan, 02:00: its earlier job ${id} had not`);
+
+  await tab.open("/schedules", "reader");
+  await expect(tab.row("nightly").getByText("Missing times")).toBeShown();
+  await expect(page.getByText(sentence)).toBeShown();
+  expect(await tab.accessFaults()).toEqual([]);
+
+  await tab.link("nightly").click();
+  await expect(page.getByRole("region", { name: "When" }).getByText("Missing times")).toBeShown();
+  await expect(page.getByText(sentence)).toBeShown();
+  await tab.link("See the job").click();
+  await page.waitForURL(`**/jobs/${id}`);
 });
 
 test("a submitter reads a schedule's jobs and times, and can change nothing", async ({ api, tab, page }) => {

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { latestTime, nextTimes, timingFault } from "../../shared/contract/cron.ts";
+import { countTimes, latestTime, nextTimes, timingFault } from "../../shared/contract/cron.ts";
 
 const timesOf = (cron: string, timezone: string, after: string, count: number) =>
   nextTimes({ cron, timezone }, new Date(`${after}Z`), count).map((time) => time.toISOString().slice(5, 16));
@@ -18,6 +18,18 @@ test.for([
   expect(timingFault({ cron, timezone: zone })).toBeUndefined();
   expect(timesOf(cron, zone, "2030-01-01T00:00", times.length)).toEqual(times);
 });
+
+test.for(["* * * * *", "10-50/20 3,4 * * *", "0 2 * * mon-fri", "0 0 9 * mon", "0 0 */2 * mon", "0 0 29 2 *"])(
+  "the times of %j are counted without being listed",
+  (cron) => {
+    const [timing, after] = [{ cron, timezone: "Asia/Kolkata" }, new Date("2030-01-01T21:50:30Z")];
+    for (const [index, time] of nextTimes(timing, after, 8).entries()) {
+      expect(countTimes(timing, after, new Date(time.getTime() - 1))).toBe(index);
+      expect(countTimes(timing, after, time)).toBe(index + 1);
+      expect(countTimes(timing, time, time)).toBe(0);
+    }
+  },
+);
 
 test("either day field may match, unless one starts with a star", () => {
   const days = (cron: string) => timesOf(cron, "UTC", "2030-01-01T00:00", 3).map((time) => time.slice(0, 5));

@@ -58,6 +58,8 @@ const MAINTAINER = [
   "putSchedule",
   "removeSchedule",
   "runSchedule",
+  "pauseSchedule",
+  "resumeSchedule",
 ];
 const ADMIN = [
   ...MAINTAINER,

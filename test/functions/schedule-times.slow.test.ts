@@ -65,22 +65,6 @@ test("a flow whose window closed in an outage does not make the next time pass o
   expect((await api.all("/jobs")).map(({ status }) => status)).toEqual(["queued", "queued", "cancelled", "expired"]);
 });
 
-test.for([
-  ["schedule", (api) => put(api, { paused: true }), (api) => put(api)],
-  ["tenant", (api) => api.control("POST", "/pause"), (api) => api.control("POST", "/resume")],
-] as const)(
-  "a paused %s fires nothing, and then its latest missed time",
-  async ([, pause, resume], { api, service }) => {
-    await put(api);
-    await pause(api);
-    for (const secs of [HOUR, 2 * HOUR + 60]) await sweepAfter(service, secs);
-    expect(await fired(api)).toEqual([]);
-    await resume(api);
-    await service.sweep();
-    expect(await fired(api)).toEqual(["01 03:00"]);
-  },
-);
-
 test("a change keeps a time that was due, and the new line has no times in the past", async ({ api, service }) => {
   await put(api);
   service.advance(HOUR + 120);
@@ -91,7 +75,7 @@ test("a change keeps a time that was due, and the new line has no times in the p
   await put(api, { cron: "1 * * * *", paused: true });
   service.advance(HOUR);
   expect((await api.get("/schedules/scan")).next_at).toBe("2030-01-01T03:01:00.000Z");
-  expect((await put(api)).next_at).toBe("2030-01-01T03:00:00.000Z");
+  expect((await put(api, { paused: false })).next_at).toBe("2030-01-01T03:00:00.000Z");
   await service.sweep();
   expect(await fired(api)).toEqual(["01 01:00"]);
 });
@@ -125,7 +109,12 @@ test("a broken schedule or tenant holds up no other, shows why, and can be mende
     service.clock().toISOString(),
     undefined,
   ]);
-  expect((await refusing.get("/schedules/b")).failure.error).toContain("refused");
+  const refused = await refusing.get("/schedules/b");
+  expect(refused).toMatchObject({ failure: { error: expect.stringContaining("refused") } });
+  expect(refused).not.toHaveProperty("last_fired_at");
+  for (const view of [refused, await api.get("/schedules/a")]) {
+    expect(view.missed).toEqual({ since: "2030-01-01T01:00:00.000Z", times: 1, reason: "failing" });
+  }
   expect(service.logs).toContainEqual(expect.objectContaining({ level: "error", tenant: "acme", schedule: "a" }));
 
   expect(await put(api, {}, "a")).not.toHaveProperty("failure");
@@ -133,7 +122,7 @@ test("a broken schedule or tenant holds up no other, shows why, and can be mende
   await service.database("refusing").command({ collMod: "werkbank_jobs", validator: {} });
   expect(await sweepAfter(service, 60)).toMatchObject({ SweepFailedTenants: 0 });
   expect(await fired(refusing)).toEqual(["01 01:00"]);
-  expect(await refusing.get("/schedules/b")).not.toHaveProperty("failure");
+  for (const field of ["failure", "missed"]) expect(await refusing.get("/schedules/b")).not.toHaveProperty(field);
 });
 
 test("a firing that is too long for one turn goes on where it stopped, in order", async ({ api, service }) => {
@@ -148,7 +137,8 @@ test("a firing that is too long for one turn goes on where it stopped, in order"
     hasTime: () => false,
     onStored: async (created: number) => void stored.push(created),
   };
-  while ((await fireDue(firer, `${service.prefix}_acme:scan`)).hasMore) expect(stored.length).toBeLessThan(3);
+  const fire = () => fireDue(firer, `${service.prefix}_acme:scan`, { state: "active", state_since: new Date(0) });
+  while ((await fire()).hasMore) expect(stored.length).toBeLessThan(3);
   expect(stored).toEqual([2, 2, 1]);
   expect((await api.all("/jobs")).map(({ job }) => job.target_id).join("")).toBe("edcba");
 });

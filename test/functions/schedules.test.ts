@@ -26,7 +26,25 @@ test("a schedule is created with its tenant, read back as it was sent, replaced,
   expect((await api.all("/schedules?limit=2")).map((view) => view.name)).toEqual(["a", "scan", "z"]);
   for (const status of [204, 404]) expect((await api.control("DELETE", "/schedules/scan")).status).toBe(status);
   expect(await api.control("GET", "/schedules/scan")).toMatchObject(refusal(404, "not_found"));
-  expect(await api.control("POST", "/schedules/scan/run")).toMatchObject(refusal(404, "not_found"));
+  for (const action of ["run", "pause", "resume"]) {
+    expect(await api.control("POST", `/schedules/scan/${action}`)).toMatchObject(refusal(404, "not_found"));
+  }
+  expect(await api.all("/schedules")).toHaveLength(2);
+});
+
+test("a pause and a resume change nothing else, and a PUT changes the pause only if it names it", async ({ api }) => {
+  const { body: view } = await put(api);
+  for (const [action, paused] of [
+    ["pause", true],
+    ["resume", false],
+  ] as const) {
+    for (const _ of ["once", "again"]) {
+      const reply = await api.control("POST", `/schedules/scan/${action}`);
+      expect([reply.status, reply.body]).toEqual([200, { ...view, paused }]);
+    }
+    expect((await put(api)).body.paused).toBe(paused);
+  }
+  for (const paused of [true, false]) expect((await put(api, { paused })).body.paused).toBe(paused);
 });
 
 test("a schedule that is wrong is refused with the field's name, and creates no tenant", async ({ api }) => {

@@ -14,7 +14,7 @@ import { Empty, Loaded } from "../../parts/states.tsx";
 import { type Column, Table, TwoLines } from "../../parts/table.tsx";
 import { duration } from "../../parts/words.ts";
 import { Controls } from "../schedules/controls.tsx";
-import { ScheduleState, workOf, ZonedTime } from "../schedules/marks.tsx";
+import { MissedNotice, ScheduleState, workOf, ZonedTime } from "../schedules/marks.tsx";
 
 export function Schedule(): ReactNode {
   const { tenant, name } = useParams({ from: "/t/$tenant/schedules/$name" });
@@ -69,7 +69,8 @@ function Target({ job: { target_id, type }, step }: Row): ReactNode {
 }
 
 function Body({ schedule }: { schedule: ScheduleView }): ReactNode {
-  const { cron, timezone, window_secs, paused, next_at, last_fired_at, failure, items } = schedule;
+  const tenant = useTenant();
+  const { name, cron, timezone, window_secs, paused, next_at, last_fired_at, failure, items } = schedule;
   const rows = useMemo(() => items.flatMap(rowsOf), [items]);
   const facts = {
     State: <ScheduleState schedule={schedule} />,
@@ -78,6 +79,11 @@ function Body({ schedule }: { schedule: ScheduleView }): ReactNode {
     Window: window_secs && duration(window_secs),
     Last: last_fired_at ? <ZonedTime at={last_fired_at} zone={timezone} /> : "Never",
     Next: !paused && <ZonedTime at={next_at} zone={timezone} />,
+    Jobs: (
+      <Link to="/t/$tenant/jobs" params={{ tenant }} search={{ schedule: name }}>
+        See what it submitted
+      </Link>
+    ),
   };
   return (
     <>
@@ -86,6 +92,7 @@ function Body({ schedule }: { schedule: ScheduleView }): ReactNode {
           {failure.error}
         </Notice>
       )}
+      <MissedNotice schedule={schedule} />
       <div className="with-aside">
         <Section title={`Runs ${workOf(schedule)}`}>
           <Table label="Jobs" columns={columns} keyOf={keyOf} rows={rows} />

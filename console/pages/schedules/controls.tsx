@@ -1,4 +1,4 @@
-// Running a schedule by hand, pausing it and resuming it. Whatever can submit a job asks first.
+// Running a schedule by hand, pausing it and resuming it. Whatever leads to a job asks first.
 import type { ReactNode } from "react";
 import type { Client } from "../../../shared/client/http/client.ts";
 import type { ScheduleView } from "../../../shared/contract/schedule.ts";
@@ -25,9 +25,7 @@ export function Controls({ schedule }: { schedule: ScheduleView }): ReactNode {
   }
 
   async function setPaused(client: Client, paused: boolean): Promise<string> {
-    // It is written back whole, so what the page shows could undo a newer change.
-    const { cron, timezone, window_secs, items } = await client.getSchedule({ tenant, name });
-    await client.putSchedule({ tenant, name, cron, timezone, window_secs, items, paused });
+    await (paused ? client.pauseSchedule({ tenant, name }) : client.resumeSchedule({ tenant, name }));
     return `${name} is ${paused ? "paused" : "active"}.`;
   }
 
@@ -55,10 +53,7 @@ export function Controls({ schedule }: { schedule: ScheduleView }): ReactNode {
           confirm="Resume"
           action={(client) => setPaused(client, false)}
         >
-          <p>
-            If it missed a time while it was paused, it runs at once
-            {schedule.window_secs !== undefined && ", unless that time's window has closed"}.
-          </p>
+          <p>It runs again from its next time. The times that it missed while it was paused are not made up.</p>
         </DialogButton>
       ) : (
         <ActionButton label="Pause" name={`Pause ${name}`} icon="pause" action={(client) => setPaused(client, true)} />

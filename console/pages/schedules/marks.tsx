@@ -1,11 +1,15 @@
 // How the list and a schedule's own page tell its state, its times and its work.
+import { Link } from "@tanstack/react-router";
 import type { ReactNode } from "react";
+import { describeMissed } from "../../../shared/contract/missed-times.ts";
 import { jobsOfItem, type ScheduleView } from "../../../shared/contract/schedule.ts";
+import { useTenant } from "../../data/tenants.ts";
 import { Badge } from "../../parts/badges.tsx";
+import { Notice } from "../../parts/notices.tsx";
 import { Time } from "../../parts/time.tsx";
 import { count, counted } from "../../parts/words.ts";
 
-export function ScheduleState({ schedule: { paused, failure } }: { schedule: ScheduleView }): ReactNode {
+export function ScheduleState({ schedule: { paused, failure, missed } }: { schedule: ScheduleView }): ReactNode {
   if (paused)
     return (
       <Badge tone="warn" icon="pause">
@@ -16,6 +20,12 @@ export function ScheduleState({ schedule: { paused, failure } }: { schedule: Sch
     return (
       <Badge tone="bad" icon="failed">
         Failing
+      </Badge>
+    );
+  if (missed)
+    return (
+      <Badge tone="bad" icon="warning">
+        Missing times
       </Badge>
     );
   return (
@@ -33,6 +43,22 @@ function timeIn(at: string, timeZone: string): string {
   } catch {
     return at;
   }
+}
+
+export function MissedNotice({ schedule }: { schedule: ScheduleView }): ReactNode {
+  const { name, timezone, missed, paused } = schedule;
+  const tenant = useTenant();
+  if (!missed) return null;
+  const link = missed.job_id && (
+    <Link to="/t/$tenant/jobs/$id" params={{ tenant, id: missed.job_id }}>
+      See the job
+    </Link>
+  );
+  return (
+    <Notice tone={paused ? "neutral" : "warn"} action={link}>
+      {describeMissed(name, missed, (time) => timeIn(time, timezone))}
+    </Notice>
+  );
 }
 
 export function ZonedTime({ at, zone }: { at: string; zone: string }): ReactNode {

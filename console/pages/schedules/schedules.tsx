@@ -9,7 +9,7 @@ import { Empty } from "../../parts/states.tsx";
 import { type Column, ListTable, TwoLines } from "../../parts/table.tsx";
 import { Time } from "../../parts/time.tsx";
 import { Controls } from "./controls.tsx";
-import { ScheduleState, targetsOf, workOf, ZonedTime } from "./marks.tsx";
+import { MissedNotice, ScheduleState, targetsOf, workOf, ZonedTime } from "./marks.tsx";
 
 const columns: Column<ScheduleView>[] = [
   { title: "Schedule", kind: "main", cell: (schedule) => <Name {...schedule} /> },
@@ -42,6 +42,7 @@ export function Schedules(): ReactNode {
   );
   return (
     <Page title="Schedules" about="Jobs that are submitted again and again. Times are in each schedule's own zone.">
+      {schedules.data?.map((schedule) => !schedule.paused && <MissedNotice key={schedule.name} schedule={schedule} />)}
       <ListTable
         label="Schedules"
         list={schedules}
@@ -53,10 +54,14 @@ export function Schedules(): ReactNode {
   );
 }
 
-/** One that is paused or failing has no next time to rely on. */
+/** One that is paused, failing or missing its times has no next time to rely on. */
 function Next({ schedule }: { schedule: ScheduleView }): ReactNode {
-  const { paused, failure, next_at, timezone } = schedule;
-  return paused || failure ? <ScheduleState schedule={schedule} /> : <ZonedTime at={next_at} zone={timezone} />;
+  const { paused, failure, missed, next_at, timezone } = schedule;
+  return paused || failure || missed ? (
+    <ScheduleState schedule={schedule} />
+  ) : (
+    <ZonedTime at={next_at} zone={timezone} />
+  );
 }
 
 function Name({ name, cron, timezone }: ScheduleView): ReactNode {

@@ -32,4 +32,16 @@ export const scheduleRoutes = {
     statuses: [204],
   },
   runSchedule: { ...byMaintainer, summary: "Fire a schedule now", path: `${path}/run`, output: scheduleRunSchema },
+  pauseSchedule: {
+    ...byMaintainer,
+    summary: "Stop a schedule from firing",
+    path: `${path}/pause`,
+    output: scheduleViewSchema,
+  },
+  resumeSchedule: {
+    ...byMaintainer,
+    summary: "End a schedule's pause. No time that it missed fires",
+    path: `${path}/resume`,
+    output: scheduleViewSchema,
+  },
 } as const satisfies Routes;

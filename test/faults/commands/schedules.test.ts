@@ -37,6 +37,8 @@ async function expectFiredOnce(stage: Stage) {
   expect(await jobsOf(stage)).toHaveLength(ONCE.length);
 }
 
+const viewOf = ({ api }: Stage) => api.ok("getSchedule", ref);
+
 async function crashAt(stage: Stage, at: string) {
   const { commands } = await stage.proxy.during({ kind: "crash", at }, () => stage.victim.sweep().catch(() => {}));
   expect(commands).toContain(at);
@@ -63,7 +65,7 @@ async function stallAt(stage: Stage, at: string, meanwhile: () => Promise<unknow
 
 const changes = [
   ["changed", ["putSchedule", { ...schedule, cron: "30 * * * *", items: [on("other")] }], ["other queued"]],
-  ["paused", ["putSchedule", { ...schedule, paused: true }], []],
+  ["paused", ["pauseSchedule", ref], []],
   ["deleted", ["removeSchedule", ref], []],
 ] as const;
 
@@ -71,7 +73,12 @@ describe("a time of a schedule fires once", { timeout }, () => {
   test("whichever database command of the sweep fails", async () => {
     const commands = await failEachCommand(async (stage) => {
       await makeDue(stage);
-      return { act: "sweep", spared: / (sweeps|migrations) /, finally: () => expectFiredOnce(stage) };
+      const check = async () => {
+        await expectFiredOnce(stage);
+        const { last_fired_at, missed } = await viewOf(stage);
+        expect([last_fired_at, missed]).toEqual([expect.any(String), undefined]);
+      };
+      return { act: "sweep", spared: / (sweeps|migrations) /, finally: check };
     });
     expect(commands).toEqual(expect.arrayContaining([CLAIM, ...AFTER_CLAIM]));
   });
@@ -127,4 +134,72 @@ describe("a time of a schedule fires once", { timeout }, () => {
       await stage.api.sweep();
       expect((await jobsOf(stage)).filter((job) => job.endsWith("queued"))).toEqual(ONCE);
     }));
+});
+
+describe("a time that is missed never fires", { timeout }, () => {
+  test.for([
+    ["pauseSchedule", true],
+    ["resumeSchedule", false],
+  ] as const)("whichever command of %s fails", async ([route, paused]) => {
+    const commands = await failEachCommand(async (stage) => {
+      await makeDue(stage);
+      if (!paused) await stage.api.ok("pauseSchedule", ref);
+      const check = async (body) => {
+        for (const view of [body, await viewOf(stage)]) expect(view).toMatchObject({ paused, cron: schedule.cron });
+        expect(await jobsOf(stage)).toEqual([]);
+      };
+      return { act: [route, ref], finally: check };
+    });
+    expect(commands).toContain("update schedules #1");
+  });
+
+  test.for([
+    ["unfinished", (stage: Stage) => stage.api.ok("runSchedule", ref), ONCE],
+    ["tenant_paused", (stage: Stage) => stage.api.ok("pauseTenant", { tenant }), []],
+  ] as const)("and counts once as %s, whichever command of the sweep fails", async ([reason, arrange, jobs]) => {
+    const commands = await failEachCommand(async (stage) => {
+      await makeDue(stage);
+      await arrange(stage);
+      const check = async () => {
+        expect(await stage.database().collection("schedules").findOne()).toMatchObject({
+          missed: { times: 1, reason },
+        });
+        expect(await jobsOf(stage)).toEqual(jobs);
+      };
+      return { act: "sweep", spared: / (sweeps|migrations|tenants) /, finally: check };
+    });
+    expect(commands).toContain(CLAIM);
+  });
+
+  test.for([
+    ["changed", ["putSchedule", { ...schedule, cron: "30 * * * *" }], [{ cron: "30 * * * *", paused: true }]],
+    ["deleted", ["removeSchedule", ref], []],
+  ] as const)("if the schedule is %s while a pause stalls, and both take effect", ([, [route, input], left]) =>
+    atEach(["update schedules #1"], async (stage, at) => {
+      const meanwhile = () => stage.api.ok(route, input);
+      await stage.proxy.during({ kind: "delay", at, meanwhile }, () => stage.victim.call("pauseSchedule", ref));
+      await stage.api.sweep();
+      expect(await stage.api.list("listSchedules", { tenant })).toMatchObject(left);
+      expect(await jobsOf(stage)).toEqual([]);
+    }),
+  );
+
+  test("if it has no window, and an outage of hours began in the middle of it", async () => {
+    const stored = {
+      "insert werkbank_jobs #1": [],
+      "insert werkbank_jobs #3": ["scan queued"],
+      "update schedules #2": ONCE,
+    };
+    await atEach(Object.keys(stored), async (stage, at) => {
+      await stage.api.ok("putSchedule", { ...schedule, cron: "0 0 1 1 *", window_secs: undefined });
+      await crashAt(stage, at);
+      stage.clock.secs += 10 * 3600;
+      await stage.api.sweep();
+
+      expect((await jobsOf(stage)).filter((job) => job.endsWith("queued"))).toEqual(stored[at]);
+      const { last_fired_at, missed } = await viewOf(stage);
+      expect(last_fired_at !== undefined).toBe(stored[at].length > 0);
+      expect(missed).toEqual(stored[at] === ONCE ? undefined : { since: expect.any(String), times: 1, reason: "late" });
+    });
+  });
 });
