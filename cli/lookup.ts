@@ -3,36 +3,43 @@ import type { Command } from "commander";
 import type { Client } from "../shared/client/index.ts";
 import { shortText } from "../shared/contract/fields.ts";
 import type { FlowView } from "../shared/contract/flow.ts";
-import { type JobView, type Status, statusSchema } from "../shared/contract/index.ts";
+import { type JobView, limits, type Status, statusSchema, type Target } from "../shared/contract/index.ts";
 import { checkedBy, choiceOption, timeOrAge } from "./arguments.ts";
+import { collect } from "./connection.ts";
 import { hasCode } from "./context.ts";
 
 export interface Filter {
   status?: Status;
   target?: string;
   since?: string;
+  schedule?: string;
+  runner?: string;
 }
 
 export function addFilterOptions(command: Command): Command {
   return command
     .addOption(choiceOption("--status <status>", "only jobs with this status", statusSchema.options))
     .option("--target <id>", "only jobs on this target", checkedBy(shortText))
+    .option("--schedule <name>", "only jobs that this schedule submitted", checkedBy(shortText))
+    .option("--runner <id>", "only jobs that this runner has leased", checkedBy(shortText))
     .option("--since <time>", "only jobs submitted since then, such as 12h or 2027-03-01", timeOrAge);
 }
 
-export function hasFilter({ status, target, since }: Filter): boolean {
-  return (status ?? target ?? since) !== undefined;
+export function hasFilter({ status, target, since, schedule, runner }: Filter): boolean {
+  return (status ?? target ?? since ?? schedule ?? runner) !== undefined;
 }
 
 /** Newest first. `limit` is the size of a page. */
 export function matching(client: Client, tenant: string, filter: Filter, limit: number): AsyncIterable<JobView> {
-  const { status, target, since } = filter;
-  return client.iterate("listJobs", { tenant, status, target_id: target, since, limit });
+  const { status, target, since, schedule, runner } = filter;
+  return client.iterate("listJobs", { tenant, status, target_id: target, since, schedule, runner_id: runner, limit });
 }
 
-/**
- * Tries the id as a job, and then as a flow. If it is neither, or the service has no flows, it throws the job's error.
- */
+export function everyTarget(client: Client, tenant: string): Promise<Target[]> {
+  return collect(client.iterate("listTargets", { tenant, limit: limits.pageItems }));
+}
+
+/** Tries the id as a job, and then as a flow. If it is neither, it throws the job's error. */
 export async function orFlow(asJob: Promise<JobView>, asFlow: () => Promise<FlowView>): Promise<JobView | FlowView> {
   try {
     return await asJob;

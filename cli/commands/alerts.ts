@@ -10,6 +10,7 @@ import {
 } from "../../shared/contract/alerts.ts";
 import { shortText } from "../../shared/contract/fields.ts";
 import { type RankedSeverity, rankedSeverities } from "../../shared/contract/severity.ts";
+import { alertsDoubt, summarizeTargets, targetsInDoubt } from "../../shared/contract/target-verdict.ts";
 import { exportAlerts } from "../../shared/formats/write/export.ts";
 import {
   checkedBy,
@@ -21,8 +22,10 @@ import {
 } from "../arguments.ts";
 import { chooseTenant, collect, connect, type TenantFlags, tenantOption } from "../connection.ts";
 import type { Context } from "../context.ts";
-import { printAlert, printAlerts, printTargets } from "../output/alerts.ts";
+import { everyTarget } from "../lookup.ts";
+import { printAlert, printAlerts } from "../output/alerts.ts";
 import { type FormatFlag, formatOption } from "../output/export.ts";
+import { printFaults, printTargets } from "../output/targets.ts";
 import { state, toSecond } from "../output/text.ts";
 
 interface ListFlags extends TenantFlags, FormatFlag {
@@ -88,13 +91,13 @@ export function addAlerts(program: Command, context: Context): void {
 
   program
     .command("targets")
-    .description("list the targets that were scanned, with their open alerts")
+    .description("list the targets, with their health and their open alerts")
     .addOption(tenantOption())
     .addOption(jsonOption())
     .action((flags: TenantFlags) => targets(context, flags));
 }
 
-async function connectToAlerts(context: Context, flags: TenantFlags): Promise<{ client: Client; tenant: string }> {
+async function connectToTenant(context: Context, flags: TenantFlags): Promise<{ client: Client; tenant: string }> {
   const client = await connect(context);
   return { client, tenant: await chooseTenant(context, client, flags) };
 }
@@ -102,10 +105,14 @@ async function connectToAlerts(context: Context, flags: TenantFlags): Promise<{ 
 async function list(context: Context, flags: ListFlags): Promise<void> {
   const { out, err } = context;
   const { severity, target, scanner, format, json } = flags;
-  const { client, tenant } = await connectToAlerts(context, flags);
+  const { client, tenant } = await connectToTenant(context, flags);
   // No default limit for --json or --format: a program would mistake part of the list for all of it.
   const limit = flags.limit ?? (json || format ? Number.POSITIVE_INFINITY : SHOWN_ALERTS);
   const query = { tenant, state: flags.state, severity, target_id: target, scanner, limit: Math.min(limit + 1, 1000) };
+
+  // Read first, so that a scan which ends meanwhile cannot vouch for a list that lacks its findings.
+  const all = flags.state === "open" || flags.state === "all" ? await everyTarget(client, tenant) : undefined;
+  const doubt = all && alertsDoubt(all.filter(({ target_id }) => !target || target_id === target));
 
   let count = 0;
   async function* upToLimit(): AsyncGenerator<Alert> {
@@ -115,11 +122,12 @@ async function list(context: Context, flags: ListFlags): Promise<void> {
     }
   }
   if (json) await out.jsonList(upToLimit());
-  else if (format) out.raw(exportAlerts(await collect(upToLimit()), format));
+  else if (format) out.raw(exportAlerts(await collect(upToLimit()), format, doubt));
   else printAlerts(out, await collect(upToLimit()));
 
   if (count > limit) err.note(`These are the worst ${limit}. Raise --limit to see more.`);
   if (count === 0 && !json) err.note(describeNone(flags));
+  if (doubt) err.warn(`${doubt}. See "werkbank targets --tenant ${tenant}".`);
 }
 
 /** Repeats the filter, so that a mistyped name is not mistaken for a clean target. */
@@ -130,20 +138,20 @@ function describeNone({ state, severity, target, scanner }: ListFlags): string {
 }
 
 async function show(context: Context, id: string, flags: TenantFlags): Promise<void> {
-  const { client, tenant } = await connectToAlerts(context, flags);
+  const { client, tenant } = await connectToTenant(context, flags);
   const alert = await client.getAlert({ tenant, id });
   if (flags.json) context.out.json(alert);
   else printAlert(context.out, alert);
 }
 
 async function dismiss(context: Context, id: string, flags: TenantFlags & DismissalRequest): Promise<void> {
-  const { client, tenant } = await connectToAlerts(context, flags);
+  const { client, tenant } = await connectToTenant(context, flags);
   const { reason, note, until } = flags;
   printChange(context, await client.dismissAlert({ tenant, id, reason, note, until }), flags);
 }
 
 async function reopen(context: Context, id: string, flags: TenantFlags): Promise<void> {
-  const { client, tenant } = await connectToAlerts(context, flags);
+  const { client, tenant } = await connectToTenant(context, flags);
   printChange(context, await client.reopenAlert({ tenant, id }), flags);
 }
 
@@ -154,9 +162,15 @@ function printChange({ out }: Context, alert: Alert, { json }: TenantFlags): voi
 }
 
 async function targets(context: Context, flags: TenantFlags): Promise<void> {
-  const { client, tenant } = await connectToAlerts(context, flags);
-  const all = await collect(client.iterate("listTargets", { tenant, limit: 1000 }));
-  if (flags.json) context.out.json(all);
-  else if (all.length === 0) context.err.note("No target has been scanned yet.");
-  else printTargets(context.out, all);
+  const { client, tenant } = await connectToTenant(context, flags);
+  const { out, err } = context;
+  const all = await everyTarget(client, tenant);
+  if (flags.json) return out.json(all);
+  if (all.length === 0) return err.note("No job has ended yet, so there is no target to show.");
+  printTargets(out, all);
+  for (const target of targetsInDoubt(all)) {
+    out.line();
+    printFaults(out, tenant, target);
+  }
+  err.note(summarizeTargets(all));
 }

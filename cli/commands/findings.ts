@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import type { Client } from "../../shared/client/index.ts";
-import { isJsonObject, shortText } from "../../shared/contract/fields.ts";
-import type { Item, JobView } from "../../shared/contract/index.ts";
+import { shortText } from "../../shared/contract/fields.ts";
+import type { Item, JobView, StoredFinding } from "../../shared/contract/index.ts";
 import { findingKinds, type ItemKind, itemKinds } from "../../shared/contract/result.ts";
 import { type ExportFormat, exportFindings } from "../../shared/formats/write/export.ts";
 import { checkedBy, choiceOption, jobIdArgument, jsonOption, wholeNumber } from "../arguments.ts";
@@ -10,7 +10,15 @@ import type { Context } from "../context.ts";
 import { UsageError } from "../context.ts";
 import { readFindings, readStanding, summarize, warnIfIncomplete } from "../job-findings.ts";
 import { type FormatFlag, formatOption } from "../output/export.ts";
-import { type FindingRow, findingRow, printFindings, sbomRow, summaryOf, worstFirst } from "../output/findings.ts";
+import {
+  type FindingRow,
+  findingRow,
+  printFindings,
+  sbomRow,
+  storedRow,
+  summaryOf,
+  worstFirst,
+} from "../output/findings.ts";
 import type { Output } from "../output/output.ts";
 import { printTable } from "../output/table.ts";
 import { toJson } from "../output/text.ts";
@@ -28,7 +36,7 @@ export function addFindings(program: Command, context: Context): void {
   program
     .command("findings")
     .description("list a job's findings, or all that a tenant has")
-    .addArgument(jobIdArgument("[id]", "a job's id; without one, the tenant's stored findings"))
+    .addArgument(jobIdArgument("[id]", "a job's id; without one, the tenant's stored findings and their states"))
     .addOption(tenantOption())
     .addOption(choiceOption("--kind <kind>", "list only this kind of item", itemKinds))
     .option("--attempt <number>", "with an id: list this attempt's findings", wholeNumber(1, 1_000_000))
@@ -105,10 +113,8 @@ async function printSbom(out: Output, items: AsyncIterable<Item>): Promise<void>
 async function printAll({ out, err }: Context, lists: Lists, areStored: boolean): Promise<void> {
   const rows: FindingRow[] = [];
   for (const [kind, items] of lists) {
-    for await (const item of items) {
-      const target = areStored && isJsonObject(item.werkbank) ? String(item.werkbank.target_id) : undefined;
-      rows.push(findingRow(item, kind, target));
-    }
+    for await (const item of items)
+      rows.push(areStored ? storedRow(item as StoredFinding, kind) : findingRow(item, kind));
   }
   printFindings(out, worstFirst(rows));
   err.line(summaryOf(rows));

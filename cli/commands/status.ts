@@ -1,8 +1,10 @@
 import type { Command } from "commander";
-import type { Stats } from "../../shared/contract/index.ts";
+import type { Client } from "../../shared/client/index.ts";
+import { limits, type Stats } from "../../shared/contract/index.ts";
 import { jsonOption } from "../arguments.ts";
 import {
   askEachTenant,
+  collect,
   connect,
   NO_TENANT_YET,
   namedTenant,
@@ -11,18 +13,18 @@ import {
   tenantsOfToken,
 } from "../connection.ts";
 import type { Context } from "../context.ts";
+import { everyTarget } from "../lookup.ts";
 import type { Output } from "../output/output.ts";
 import { printTable } from "../output/table.ts";
 import { counted, duration, state, styled } from "../output/text.ts";
+import { printTroubles, type Troubles } from "../output/troubles.ts";
 
-interface TenantStatus extends Stats {
-  tenant: string;
-}
+interface TenantStatus extends Stats, Troubles {}
 
 export function addStatus(program: Command, context: Context): void {
   program
     .command("status")
-    .description("show which queues have work and no runner")
+    .description("count jobs, and show the queues, devices, schedules and targets that need someone")
     .addOption(tenantOption("all"))
     .addOption(jsonOption())
     .action((flags: TenantFlags) => status(context, flags));
@@ -32,12 +34,20 @@ async function status(context: Context, flags: TenantFlags): Promise<void> {
   const client = await connect(context);
   const named = namedTenant(context, flags);
   const tenants = named ? [named] : await tenantsOfToken(client);
-  const all = await askEachTenant(tenants, async (tenant) => ({ tenant, ...(await client.getStats({ tenant })) }));
+  const all = await askEachTenant(tenants, (tenant) => readStatus(client, tenant));
   if (flags.json) return context.out.json(all);
   if (all.length === 0) return context.err.note(NO_TENANT_YET);
   printCounts(context.out, all);
   context.out.line();
   printQueues(context.out, all);
+  for (const one of all) printTroubles(context.out, one);
+}
+
+async function readStatus(client: Client, tenant: string): Promise<TenantStatus> {
+  const stats = await client.getStats({ tenant });
+  const schedules = await collect(client.iterate("listSchedules", { tenant, limit: limits.pageItems }));
+  const missed_schedules = schedules.filter(({ missed }) => missed).map(({ name, missed }) => ({ name, missed }));
+  return { tenant, ...stats, missed_schedules, targets: await everyTarget(client, tenant) };
 }
 
 function printCounts(out: Output, all: TenantStatus[]): void {

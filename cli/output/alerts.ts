@@ -1,16 +1,16 @@
-import type { Alert, AlertWithFinding, Target } from "../../shared/contract/alerts.ts";
-import { rankedSeverities } from "../../shared/contract/severity.ts";
+import type { Alert, AlertWithFinding } from "../../shared/contract/alerts.ts";
+import { fixedReasons, shownState } from "../../shared/contract/verdict.ts";
 import { placeOf, severityText } from "./findings.ts";
 import type { Output } from "./output.ts";
-import { printColumns, printFields, printTable } from "./table.ts";
-import { ago, state, styled, toSecond } from "./text.ts";
+import { printColumns, printFields } from "./table.ts";
+import { ago, state, toSecond } from "./text.ts";
 
 export function printAlerts(out: Output, alerts: Alert[]): void {
   const areAllOpen = alerts.every((alert) => alert.state === "open");
   printColumns(out, alerts, {
     ID: ({ id }) => id,
     SEVERITY: ({ severity }) => severityText(severity),
-    STATE: (alert) => (areAllOpen ? undefined : state(alert.state)),
+    STATE: (alert) => (areAllOpen ? undefined : state(shownState(alert))),
     TARGET: ({ target_id }) => target_id,
     SCANNER: ({ scanner }) => scanner,
     WHERE: placeOf,
@@ -19,18 +19,22 @@ export function printAlerts(out: Output, alerts: Alert[]): void {
 }
 
 export function printAlert(out: Output, alert: AlertWithFinding): void {
-  const { dismissal, finding, file_path, line_number } = alert;
+  const { finding, file_path, line_number, fixed_at, fixed_by_job_id, fixed_reason } = alert;
+  const dismissal = alert.state === "dismissed" ? alert.dismissal : undefined;
   printFields(out, [
     ["Alert", alert.id],
     ["Title", alert.title],
     ["Severity", severityText(alert.severity)],
-    ["State", state(alert.state)],
+    ["State", state(shownState(alert))],
+    ["Because", fixed_reason && fixedReasons[fixed_reason]],
     ["Dismissed", dismissal && `as ${dismissal.reason}, by ${dismissal.by}, at ${toSecond(dismissal.at)}`],
     ["Until", dismissal?.until && toSecond(dismissal.until)],
     ["Note", dismissal?.note],
     ["Target", alert.target_id],
     ["Scanner", alert.scanner],
+    ["Scope", alert.scope],
     ["Rule", alert.rule_id],
+    ["Component", alert.component && [alert.component, alert.version].join(" ").trim()],
     ["File", file_path && (line_number ? `${file_path}:${line_number}` : file_path)],
     ["URL", alert.url],
     ["CWE", textIn(finding.cwe)],
@@ -39,7 +43,10 @@ export function printAlert(out: Output, alert: AlertWithFinding): void {
     ["Occurrences", String(alert.occurrences)],
     ["First seen", `${timeOf(alert.first_seen_at)}, by job ${alert.first_job_id}`],
     ["Last seen", `${timeOf(alert.last_seen_at)}, by job ${alert.last_job_id}`],
-    ["Fixed", alert.fixed_at && timeOf(alert.fixed_at)],
+    [
+      fixed_reason ? "Ended" : "Fixed",
+      fixed_at && `${timeOf(fixed_at)}${fixed_by_job_id ? `, by job ${fixed_by_job_id}` : ""}`,
+    ],
     ["Description", textIn(finding.description)],
   ]);
 }
@@ -54,14 +61,4 @@ function textIn(value: unknown): string {
 
 function timeOf(time: string): string {
   return `${toSecond(time)} (${ago(time)})`;
-}
-
-export function printTargets(out: Output, targets: Target[]): void {
-  const rows = targets.map(({ target_id, open, last_scan_at, last_job_id }) => [
-    target_id,
-    ...rankedSeverities.map((name) => (open[name] > 0 ? severityText(name, String(open[name])) : styled("dim", "0"))),
-    ago(last_scan_at),
-    last_job_id,
-  ]);
-  printTable(out, ["TARGET", ...rankedSeverities.map((name) => name.toUpperCase()), "SCANNED", "JOB"], rows);
 }

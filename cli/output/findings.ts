@@ -1,7 +1,9 @@
 import type { JobAlert } from "../../shared/contract/alerts.ts";
-import type { Item } from "../../shared/contract/index.ts";
-import type { ItemKind } from "../../shared/contract/result.ts";
+import { stringifyExact } from "../../shared/contract/exact-json.ts";
+import type { Item, StoredFinding } from "../../shared/contract/index.ts";
+import { type ItemKind, suppressionReasons } from "../../shared/contract/result.ts";
 import { type RankedSeverity, rankOf, severities, severityOf } from "../../shared/contract/severity.ts";
+import { type ShownState } from "../../shared/contract/verdict.ts";
 import type { Output } from "./output.ts";
 import { printColumns } from "./table.ts";
 import { counted, type Style, state, styled, type Text } from "./text.ts";
@@ -16,6 +18,8 @@ export interface FindingRow {
   place?: string;
   title: string;
   standing?: JobAlert["standing"];
+  /** Of a stored finding: that of its alert. */
+  state?: ShownState | "pending" | "replaced";
 }
 
 const SEVERITY_STYLES: Record<RankedSeverity, Style> = {
@@ -33,15 +37,23 @@ export function severityText(severity: RankedSeverity, text: string = severity):
 }
 
 /** Findings are open objects, so each column takes the first of its usual fields that is there. */
-export function findingRow(item: Item, kind: ItemKind, target?: string): FindingRow {
+export function findingRow(item: Item, kind: ItemKind): FindingRow {
   const severity = severityOf(item);
   return {
     severity,
     given: severity === "unknown" ? field(item, "severity")?.slice(0, 20) : undefined,
     source: field(item, "scanner") ?? (kind === "dast_findings" ? "dast" : "-"),
-    target,
     place: placeOf(item),
-    title: field(item, "title", "name", "rule_id", "description") ?? shorten(JSON.stringify(item)),
+    title: field(item, "title", "name", "rule_id", "description") ?? shorten(stringifyExact(item)),
+  };
+}
+
+export function storedRow(item: StoredFinding, kind: ItemKind): FindingRow {
+  const { target_id, state, fixed_reason } = item.werkbank;
+  return {
+    ...findingRow(item, kind),
+    target: target_id,
+    state: (state === "fixed" && fixed_reason) || (state ?? "pending"),
   };
 }
 
@@ -75,6 +87,7 @@ export function printFindings(out: Output, rows: FindingRow[]): void {
   printColumns(out, rows, {
     SEVERITY: ({ severity, given }) => severityText(severity, given ? `${severity} (${given})` : severity),
     STANDING: ({ standing }) => standing && state(standing),
+    STATE: (row) => row.state && state(row.state),
     SCANNER: ({ source }) => source,
     TARGET: ({ target }) => target,
     WHERE: ({ place }) => place,
@@ -82,14 +95,16 @@ export function printFindings(out: Output, rows: FindingRow[]): void {
   });
 }
 
-/** Such as "3 findings: 1 high, 2 low", and then "(1 new, 2 known)" unless all are new. */
+/** Such as "3 findings: 1 high, 2 low", and then "(1 new, 2 known)" unless all are new, or "(1 open, 2 fixed)". */
 export function summaryOf(rows: FindingRow[]): string {
   if (rows.length === 0) return "No findings";
-  const tally = (key: "severity" | "standing", names: string[]): string => {
+  const tally = (key: "severity" | "standing" | "state", names: string[]): string => {
     const counts = names.map((name) => ({ name, count: rows.filter((row) => row[key] === name).length }));
     return counts.flatMap(({ name, count }) => (count > 0 ? [`${count} ${name}`] : [])).join(", ");
   };
   const summary = `${counted(rows.length, "finding")}: ${tally("severity", [...severities, "unknown"])}`;
+  const states = tally("state", ["open", "pending", "dismissed", "fixed", ...suppressionReasons, "replaced"]);
+  if (states) return `${summary} (${states})`;
   if (!tally("standing", ["known", "dismissed"])) return summary;
   return `${summary} (${tally("standing", ["new", "known", "dismissed"])})`;
 }

@@ -1,5 +1,6 @@
 // The layout of a page: its header, its sections, and lists of facts.
 import { type ReactNode, useEffect, useId } from "react";
+import { stringifyExact } from "../../shared/contract/exact-json.ts";
 
 interface PageProps {
   /** Also the title of the tab. */
@@ -87,7 +88,7 @@ const SHOWN_CHARS = 100_000;
 
 /** Text as it was written, or anything else as JSON. It scrolls, also by keyboard. */
 export function CodeBlock({ label, value }: { label: string; value: unknown }): ReactNode {
-  const text = typeof value === "string" ? value : JSON.stringify(value, undefined, 2);
+  const text = typeof value === "string" ? value : stringifyExact(value, 2);
   return (
     <pre className="code" role="group" aria-label={label} tabIndex={0}>
       {text.slice(0, SHOWN_CHARS)}

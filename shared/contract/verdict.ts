@@ -1,6 +1,6 @@
 // What a job shows of its target, in words that the gate, the exports and the console share. The service decides the
 // outcome, and nothing here infers it.
-import { UNNAMED_SCANNER } from "./alerts.ts";
+import { type Alert, UNNAMED_SCANNER } from "./alerts.ts";
 import { type RankedSeverity, rankedSeverities } from "./severity.ts";
 import { isTerminal } from "./status.ts";
 import type { AlertChanges, JobView, ScanOutcome } from "./views.ts";
@@ -67,6 +67,18 @@ export function describeAlertChanges({ opened, worsened, fixed, suppressed }: Al
   ];
   return parts.filter(Boolean).join(", ");
 }
+
+/** An alert's state, except that one which ended because the scanner left its finding out is not called fixed. */
+export function shownState({ state, fixed_reason }: Pick<Alert, "state" | "fixed_reason">): ShownState {
+  return (state === "fixed" && fixed_reason) || state;
+}
+
+export type ShownState = Alert["state"] | NonNullable<Alert["fixed_reason"]>;
+
+export const fixedReasons: Record<NonNullable<Alert["fixed_reason"]>, string> = {
+  suppressed: "The scanner still finds this, but it is suppressed there. That is no fix.",
+  not_affected: "The scanner's report says that the target is not affected. That is no fix.",
+};
 
 export function totalOf(counts: Record<string, number> = {}): number {
   return Object.values(counts).reduce((sum, count) => sum + count, 0);

@@ -75,19 +75,6 @@ test("a maintainer dismisses and reopens an alert without naming the tenant, and
   expect(await alertsOf(desk)).toMatchObject([{ id }]);
 });
 
-test("targets counts the open alerts of each, and lists a clean one too", async () => {
-  const desk = newDesk();
-  await desk.submit({ executor: "docker" });
-  expect((await desk.werkbank(["targets"])).stderr).toBe("No target has been scanned yet.\n");
-  await desk.scanned({ findings: [HASH, EVAL] }, { id: "one" });
-  await desk.scanned({ scanners: ["zap"] }, { id: "two", target_id: "shop" });
-
-  expect((await desk.werkbank(["targets"])).stdout.replace(/\d+s ago/g, "now").replace(/ +/g, " ")).toBe(
-    "TARGET UNKNOWN CRITICAL HIGH MEDIUM LOW INFO SCANNED JOB\nshop 0 0 0 0 0 0 now two\nweb 0 0 1 1 0 0 now one\n",
-  );
-  expect((await desk.werkbank(["targets", "--json"])).json()).toMatchObject([{}, { open: { high: 1 } }]);
-});
-
 test("findings ID exports one job, and does not pass one that has not ended for clean", async () => {
   const desk = newDesk();
   const { id } = await desk.scanned({ findings: [HASH], dast_findings: [COOKIE] });

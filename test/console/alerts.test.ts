@@ -66,9 +66,33 @@ test("no empty list passes for a clean target, and nor does one that cannot be r
   expect(await tab.link("Open 0").count()).toBe(0);
   expect(await tab.accessFaults()).toEqual([]);
 
+  await tab.link("Clear filters").click();
+  await expect(page.getByText("1 target: 1 clean.")).toBeShown();
+  await api.run("crashed", { status: "failed" });
+  await tab.refresh();
+  await expect(page.getByText("No open alerts, but some may be missing")).toBeShown();
+  await expect(page.getByText("The dast check (zap) did not succeed.")).toBeShown();
+  expect(await tab.link("Open 0").count()).toBe(0);
+
   await page.route("**/alerts?*", (route) => route.abort());
   await tab.link("All").click();
   await expect(page.getByRole("alert").getByText("This could not be loaded")).toBeShown();
+});
+
+test("an alert that the scanner suppressed is not shown as fixed, and cannot be dismissed", async ({
+  api,
+  tab,
+  page,
+}) => {
+  await api.run("first", { findings: [zap("muted", "high", { rule_id: "xss" })] });
+  await api.run("second", { scanners: ["zap"], suppressed: [{ reason: "suppressed", rule_id: "xss" }] });
+  await tab.open("/alerts?state=fixed", "maintainer");
+  await expect(tab.row("muted").getByText("Suppressed")).toBeShown();
+
+  await tab.link("muted").click();
+  await expect(page.getByText("That is no fix.")).toBeShown();
+  await expect(page.getByRole("region", { name: "History" }).getByRole("link", { name: "second" })).toBeShown();
+  expect(await tab.button("Dismiss").count()).toBe(0);
 });
 
 test("what a scanner wrote stays text, in the list and in each export", async ({ api, tab, page }) => {

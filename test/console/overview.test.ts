@@ -38,12 +38,37 @@ test("the overview tells what is wrong: no runner, the longest wait, alerts and 
   expect(tab.path()).toBe("/alerts?severity=critical");
 });
 
-test("failures that cannot be read do not pass for none", async ({ api, tab, page }) => {
+test("the overview shows a blocked device, a schedule that misses its times, and a target in doubt", async ({
+  api,
+  service,
+  tab,
+  page,
+}) => {
+  const steps = [{ job: api.job("probe") }, { job: api.job("restore"), always: true }];
+  await api.admin("POST", "/flows", { exclusive_key: "filler", steps });
+  for (const _ of steps) await api.complete(await api.take(), { status: "failed" });
+  await api.control("PUT", "/schedules/hourly", { cron: "0 * * * *", timezone: "UTC", items: [{ job: api.job() }] });
+  await api.control("POST", "/schedules/hourly/run");
+  service.advance(3600);
+  await service.sweep();
+  await tab.open("", "reader");
+
+  await expect(page.getByText("The device filler is blocked")).toBeShown();
+  await expect(page.getByText(/^hourly has missed its time/)).toBeShown();
+  await expect(page.getByText("The dast check (step 1) did not succeed.")).toBeShown();
+  expect(await tab.accessFaults()).toEqual([]);
+
+  await tab.link("Go to the restore step").click();
+  await expect(tab.heading("restore")).toBeShown();
+});
+
+test("failures and targets that cannot be read do not pass for none", async ({ api, tab, page }) => {
   tab.tolerate("net::ERR_FAILED");
   await api.add();
-  await page.route("**/jobs?*", (route) => route.abort());
+  await page.route(/\/(jobs|targets)\?/, (route) => route.abort());
   await tab.open("", "reader");
   await expect(page.getByRole("region", { name: "Latest failures" }).getByText("could not be loaded")).toBeShown();
+  await expect(page.getByText("The health of the targets could not be read")).toBeShown();
 });
 
 test("a tenant that has had no job is not shown as an error", async ({ tab, page }) => {

@@ -2,7 +2,7 @@ import { expect } from "vitest";
 import { zap } from "../findings/scanning.ts";
 import { HOSTILE, test } from "./fixtures.ts";
 
-test("only a target whose last scan succeeded is said to have no alerts", async ({ api, service, tab, page }) => {
+test("only a current target is clean, and the check at fault leads to its job", async ({ api, service, tab, page }) => {
   const scan = (target_id: string, result: object, id = target_id) => api.run(id, result, { target_id });
   await scan("clean", { scanners: ["zap"] });
   await scan("flawed", { findings: [zap("a", "high"), zap("b", "high"), zap("c")] });
@@ -10,7 +10,7 @@ test("only a target whose last scan succeeded is said to have no alerts", async 
   await scan("unreachable", { scanners: ["zap"] });
   service.advance(7200);
   await scan("unreachable", { status: "failed" }, "last-try");
-  await api.add("waiting", { target_id: "new" });
+  await api.run("other", { scanners: ["nmap"] }, { target_id: "unreachable", type: "pentest" });
   await page.clock.setSystemTime(service.clock());
   await tab.open("/targets", "reader");
 
@@ -19,15 +19,16 @@ test("only a target whose last scan succeeded is said to have no alerts", async 
   await expect
     .poll(rows)
     .toEqual([
-      "clean dast No open alerts Scanned 2 h ago Jobs",
-      "flawed dast 2 high 1 low Scanned 2 h ago Jobs",
-      "idle dast Not known to be clean No scanner ran 2 h ago Jobs",
-      "new Not known to be clean Never scanned Jobs",
-      expect.stringMatching(/^unreachable dast Not known to be clean Scan failed /),
+      "clean dast Clean Scanned 2 h ago No open alerts Jobs",
+      "flawed dast Current Scanned 2 h ago 2 high 1 low Jobs",
+      expect.stringMatching(/^idle .*Never scanned .* Not known to be clean Jobs$/),
+      expect.stringMatching(
+        /^unreachable .* Incomplete .* The dast check \(zap\) did not succeed.* Not known to be clean/,
+      ),
     ]);
   expect(await tab.accessFaults()).toEqual([]);
 
-  await tab.row("unreachable").locator("a:has(time)").click();
+  await tab.row("unreachable").getByRole("link", { name: "Its last job" }).click();
   await expect(tab.heading("last-try")).toBeShown();
 });
 

@@ -81,11 +81,17 @@ test("no job, and standing that is out of step with the findings, are refused", 
 
 test("SARIF reads back with each finding's place, severity and weakness, worst first", () => {
   const fields = { file_path: "my src/größe.js", cwe: ["CWE-95"], help_url: "https://docs.example/eval#why" };
-  const findings = ["critical", "high", "medium", "low", "info"].map((severity) => aFinding({ severity, ...fields }));
+  const findings = ["critical", "high", "medium", "low"].map((severity) => aFinding({ severity, ...fields }));
   const text = exportFindings([aJob(findings.toReversed())], "sarif");
 
   expect(resultOf(text)).toMatchObject({ status: "succeeded", scanners: ["lint"], findings });
   expect(parseSarif(text)[0].tool.driver.rules).toMatchObject([{ properties: { "security-severity": "9.5" } }]);
+});
+
+test("in SARIF, info is a note, whose rule has no score", () => {
+  const [{ tool, results }] = sarif(aJob([aFinding({ severity: "info" })]));
+  expect(results).toMatchObject([{ level: "note", properties: { severity: "info" } }]);
+  expect(tool.driver.rules[0].properties).not.toHaveProperty("security-severity");
 });
 
 test("a SARIF rule is not described by what only one of its findings says", () => {
@@ -160,6 +166,19 @@ test("JUnit gives equal findings a name each, and says where and why", () => {
 test("in JUnit an open alert fails, a dismissed one is skipped and a fixed one passes", () => {
   expect(parseXml(exportAlerts(alerts, "junit"))[0]).toMatchObject({ tests: "3", failures: "1", skipped: "1" });
   expect(parseXml(exportAlerts([], "junit"))[0]).toMatchObject({ tests: "1", failures: "0" });
+});
+
+test("an alert that the scanner suppressed is a fix in no format", () => {
+  const ended = [anAlert({ state: "fixed", fixed_reason: "suppressed" })];
+  expect(parseXml(exportAlerts(ended, "junit"))[0]).toMatchObject({ tests: "1", skipped: "1" });
+  expect(parseSarif(exportAlerts(ended, "sarif"))).toMatchObject([{ results: [] }]);
+  expect(parseCsv(exportAlerts(ended, "csv"))).toMatchObject([{ fixed_reason: "suppressed" }]);
+  expect(exportAlerts(ended, "markdown")).toContain("| suppressed |");
+});
+
+test.for(exportFormats)("as %s, an empty list of alerts gives the doubt about its targets", (format) => {
+  const text = exportAlerts([], format, "Alerts may be missing");
+  expect([text.includes("Alerts may be missing."), text.includes("No alerts")]).toEqual([true, false]);
 });
 
 test("CSV has a record for each finding with its standing, and for each alert with its dismissal", () => {

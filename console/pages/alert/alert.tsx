@@ -2,6 +2,7 @@ import "./alert.css";
 import { Link, useLocation, useParams, useSearch } from "@tanstack/react-router";
 import { type ReactNode, useMemo, useState } from "react";
 import type { Alert, AlertWithFinding } from "../../../shared/contract/alerts.ts";
+import { stringifyExact } from "../../../shared/contract/exact-json.ts";
 import { useRead } from "../../data/queries.ts";
 import { useTenant } from "../../data/tenants.ts";
 import { SeverityBadge } from "../../parts/badges.tsx";
@@ -36,7 +37,7 @@ export function AlertPage(): ReactNode {
   );
   const about = alert && (
     <span className="row alert-marks">
-      <StateBadge state={alert.state} />
+      <StateBadge alert={alert} />
       <SeverityBadge severity={alert.severity} />
       <span>on {alert.target_id}</span>
     </span>
@@ -79,7 +80,7 @@ function Body({ alert }: { alert: AlertWithFinding }): ReactNode {
 }
 
 function Raw({ finding }: Pick<AlertWithFinding, "finding">): ReactNode {
-  const json = useMemo(() => JSON.stringify(finding, undefined, 2), [finding]);
+  const json = useMemo(() => stringifyExact(finding, 2), [finding]);
   return (
     <Section title="As the runner sent it" aside={<CopyButton text={json} />}>
       <CodeBlock label="Raw finding" value={json} />
@@ -99,6 +100,7 @@ function Details({ alert, reading }: { alert: Alert; reading: Reading }): ReactN
   const facts = {
     Target: alertsOf({ target_id }, target_id),
     Scanner: alertsOf({ scanner }, scanner),
+    Scope: alert.scope,
     Rule: mono(rule_id),
     Parameter: mono(reading.parameter),
     Component: mono(reading.component),

@@ -1,15 +1,20 @@
 // What has happened to an alert. It keeps its first and last sighting, and how it was closed.
 import type { ReactNode } from "react";
 import type { Alert } from "../../../shared/contract/alerts.ts";
+import { fixedReasons } from "../../../shared/contract/verdict.ts";
 import type { Tone } from "../../parts/badges.tsx";
 import { Notice } from "../../parts/notices.tsx";
 import { Section } from "../../parts/page.tsx";
 import { exactTime, Time } from "../../parts/time.tsx";
+import { sentence } from "../../parts/words.ts";
 import { JobLink } from "../job/link.tsx";
 import { reasons } from "./triage.tsx";
 
 /** Why an alert is not open. */
-export function Closure({ alert: { dismissal, fixed_at } }: { alert: Alert }): ReactNode {
+export function Closure({ alert: { dismissal, fixed_at, fixed_reason } }: { alert: Alert }): ReactNode {
+  if (fixed_at && fixed_reason) {
+    return <Notice title={fixedReasons[fixed_reason]}>The alert opens again if a scan reports the finding.</Notice>;
+  }
   if (fixed_at) {
     return (
       <Notice tone="good" title="A later scan no longer reported this">
@@ -35,7 +40,7 @@ interface Event {
 }
 
 export function History({ alert }: { alert: Alert }): ReactNode {
-  const { first_job_id, last_job_id, fixed_at, dismissal } = alert;
+  const { first_job_id, last_job_id, fixed_at, fixed_by_job_id, fixed_reason, dismissal } = alert;
   const events: Event[] = [
     { what: "First seen", at: alert.first_seen_at, detail: <JobLink id={first_job_id} />, tone: "active" },
     {
@@ -44,7 +49,12 @@ export function History({ alert }: { alert: Alert }): ReactNode {
       detail: <JobLink id={last_job_id} />,
       tone: "active",
     },
-    { what: "Fixed", at: fixed_at, tone: "good" },
+    {
+      what: sentence(fixed_reason ?? "fixed"),
+      at: fixed_at,
+      detail: fixed_by_job_id && <JobLink id={fixed_by_job_id} />,
+      tone: fixed_reason ? "neutral" : "good",
+    },
     { what: "Dismissed", at: dismissal?.at, detail: `by ${dismissal?.by}` },
   ];
   const past = events.flatMap(({ at, ...event }) => (at ? { ...event, at } : []));

@@ -42,6 +42,7 @@ export function readFinding(finding: Item): Reading {
     withoutParagraphs(raw.reference, PROSE_CHARS)?.split("\n"),
     listOf(raw.advisories).map((advisory) => objectOf(advisory).url),
   ];
+  const name = textOf(finding.component);
   const advice = [finding.remediation, finding.recommendation, finding.solution, info.remediation, raw.recommendation];
   return {
     description: proseOf(finding.description),
@@ -54,7 +55,7 @@ export function readFinding(finding: Item): Reading {
     cve: cvesIn(textsOf(finding.cve)) ?? [],
     method: textOf(finding.method, 32),
     parameter: textOf(finding.parameter),
-    component: textOf(finding.purl) ?? textOf(finding.component),
+    component: textOf(finding.purl) ?? (name && [name, textOf(finding.version)].join(" ").trim()),
   };
 }
 

@@ -34,7 +34,7 @@ export function Triage({ alert }: { alert: Alert }): ReactNode {
 }
 
 /** A dismissal covers an alert as bad as it then is, so that must be what the person has judged. */
-const weightOf = ({ severity, occurrences }: Alert): string => `${severity} ${occurrences}`;
+const weightOf = ({ state, severity, occurrences }: Alert): string => `${state} ${severity} ${occurrences}`;
 
 /** Keeps the weight from when the dialog opened. The page behind it goes on refreshing. */
 function Judged({ alert }: { alert: Alert }): ReactNode {

@@ -3,12 +3,14 @@ import { Link, useSearch } from "@tanstack/react-router";
 import type { ReactNode } from "react";
 import type { Alert, Target } from "../../../shared/contract/alerts.ts";
 import { rankedSeverities, rankOf } from "../../../shared/contract/severity.ts";
+import { alertsDoubt, summarizeTargets } from "../../../shared/contract/target-verdict.ts";
 import { placeOf } from "../../../shared/formats/write/listing.ts";
 import { useList } from "../../data/queries.ts";
 import { useEveryTarget } from "../../data/targets.ts";
 import { useTenant } from "../../data/tenants.ts";
 import { SeverityBadge } from "../../parts/badges.tsx";
 import { Filters, SelectFilter, Tabs, TextFilter } from "../../parts/filters.tsx";
+import { TargetDoubts } from "../../parts/health.tsx";
 import { Page } from "../../parts/page.tsx";
 import { Empty } from "../../parts/states.tsx";
 import { type Column, ListTable, TwoLines } from "../../parts/table.tsx";
@@ -31,19 +33,20 @@ const SEVERITIES = [
   ["low", "Low or worse"],
 ] as const;
 
-const SINCE = { open: "First seen", fixed: "Fixed", dismissed: "Dismissed" };
+const SINCE = { open: "First seen", fixed: "Ended", dismissed: "Dismissed" };
+
+/** Among fixed alerts too, since some of those ended without a fix. */
+const stateColumn: Column<Alert> = { title: "State", width: 8.5, cell: (alert) => <StateBadge alert={alert} /> };
+const sinceColumn = { width: 6.75, kind: "number", cell: (alert: Alert) => <Since alert={alert} /> } as const;
 
 function columnsFor(tenant: string, state: AlertFilter["state"]): Column<Alert>[] {
-  const last: Column<Alert> =
-    state === "all"
-      ? { title: "State", width: 8, kind: "number", cell: (alert) => <StateBadge state={alert.state} /> }
-      : { title: SINCE[state], width: 6.75, kind: "number", cell: (alert) => <Since alert={alert} /> };
   return [
     { title: "Severity", width: 6.25, cell: ({ severity }) => <SeverityBadge severity={severity} /> },
     { title: "Alert", kind: "main", cell: (alert) => <Title tenant={tenant} alert={alert} /> },
     { title: "Target", width: 9.5, cell: ({ target_id }) => <Narrowing name="target_id" value={target_id} /> },
     { title: "Scanner", width: 9.5, cell: ({ scanner }) => <Narrowing name="scanner" value={scanner} /> },
-    last,
+    ...(state === "open" || state === "dismissed" ? [] : [stateColumn]),
+    ...(state === "all" ? [] : [{ title: SINCE[state], ...sinceColumn }]),
   ];
 }
 
@@ -53,14 +56,15 @@ export function Alerts(): ReactNode {
   const { state = "open", severity, target_id, scanner } = useSearch({ from: "/t/$tenant/alerts" });
   const filter = { tenant: useTenant(), state, severity, target_id, scanner } as const;
   const alerts = useList("listAlerts", filter);
-  const scanned = useEveryTarget(filter.tenant).data?.filter((one) => !target_id || one.target_id === target_id);
+  const targets = useEveryTarget(filter.tenant).data?.filter((one) => !target_id || one.target_id === target_id);
   return (
     <Page
       title="Alerts"
       about="What the scans have found, worst first."
       actions={Boolean(alerts.data?.length) && <ExportButton filter={filter} />}
     >
-      <Tabs name="state" label="State" tabs={[["", "Open", openCount(scanned, filter)], ...OTHER_STATES]} />
+      <TargetDoubts targetId={target_id} />
+      <Tabs name="state" label="State" tabs={[["", "Open", openCount(targets, filter)], ...OTHER_STATES]} />
       <Filters names={["severity", "target_id", "scanner"]}>
         <SelectFilter name="severity" label="Severity" choices={SEVERITIES} />
         <TextFilter name="target_id" label="Target" />
@@ -71,17 +75,20 @@ export function Alerts(): ReactNode {
         list={alerts}
         columns={columnsFor(filter.tenant, state)}
         keyOf={keyOf}
-        empty={<NoAlerts {...filter} isUnscanned={scanned?.length === 0} />}
+        empty={<NoAlerts {...filter} targets={targets} />}
       />
     </Page>
   );
 }
 
-/** No count is kept by scanner. Without a scan there is none either, since a zero would read as clean. */
-function openCount(scanned: Target[] | undefined, { severity = "info", scanner }: AlertFilter): number | undefined {
-  if (scanner || !scanned?.length) return undefined;
+/** No count is kept by scanner. A zero would read as clean, so it is shown only if no target is in doubt. */
+function openCount(targets: Target[] | undefined, { severity = "info", scanner }: AlertFilter): number | undefined {
+  if (scanner || !targets) return undefined;
   const counted = rankedSeverities.slice(0, rankOf(severity) + 1);
-  return scanned.flatMap(({ open }) => counted.map((name) => open[name])).reduce((sum, amount) => sum + amount, 0);
+  const total = targets
+    .flatMap(({ open }) => counted.map((name) => open[name]))
+    .reduce((sum, amount) => sum + amount, 0);
+  return total === 0 && alertsDoubt(targets) ? undefined : total;
 }
 
 function Title({ tenant, alert }: { tenant: string; alert: Alert }): ReactNode {
@@ -132,7 +139,7 @@ const WHY_NONE = {
 };
 
 /** Neither a mistyped name nor a scan that never ran may pass for a clean target. */
-function NoAlerts({ isUnscanned, ...filter }: AlertFilter & { isUnscanned: boolean }): ReactNode {
+function NoAlerts({ targets, ...filter }: AlertFilter & { targets?: Target[] }): ReactNode {
   const { tenant, state, severity, target_id, scanner } = filter;
   const none = state === "all" ? "No alerts" : `No ${state} alerts`;
   const action = (
@@ -140,10 +147,20 @@ function NoAlerts({ isUnscanned, ...filter }: AlertFilter & { isUnscanned: boole
       See what was scanned
     </Link>
   );
-  if (target_id && isUnscanned) {
+  if (target_id && targets?.length === 0) {
     return (
       <Empty icon="warning" title="No scan of this target is on record" action={action}>
         Its name must be exact, in case too.
+      </Empty>
+    );
+  }
+  const isAboutOpen = state === "open" || state === "all";
+  if (isAboutOpen && !scanner && targets?.length) {
+    const isInDoubt = alertsDoubt(targets) !== undefined;
+    const title = `${none}${severity ? " match" : ""}${isInDoubt ? ", but some may be missing" : ""}`;
+    return (
+      <Empty icon={isInDoubt ? "warning" : "alerts"} title={title} action={action}>
+        {summarizeTargets(targets)}.
       </Empty>
     );
   }

@@ -5,13 +5,13 @@ import type { JobView } from "../../../shared/contract/views.ts";
 import { useRead } from "../../data/queries.ts";
 import { useCan } from "../../data/session.ts";
 import { DialogButton } from "../../parts/actions.tsx";
-import { SeverityCounts, StatusBadge, Tags } from "../../parts/badges.tsx";
+import { StatusBadge, Tags } from "../../parts/badges.tsx";
 import { Tabs } from "../../parts/filters.tsx";
 import { Icon } from "../../parts/icons.tsx";
 import { CodeBlock, Facts, Page, Section } from "../../parts/page.tsx";
 import { Empty, Loaded } from "../../parts/states.tsx";
 import { Elapsed, Time } from "../../parts/time.tsx";
-import { count, duration } from "../../parts/words.ts";
+import { duration } from "../../parts/words.ts";
 import { CancelButton, PrioritizeButton } from "../jobs/bulk.tsx";
 import "./job.css";
 import { JobLink } from "./link.tsx";
@@ -19,6 +19,7 @@ import { LogView } from "./log/log-view.tsx";
 import { Flow, Timeline } from "./progress.tsx";
 import { BlockedNotice, CancelRestoreButton } from "./restore.tsx";
 import { Files, Findings, Sbom } from "./results.tsx";
+import { ScanNotice, scanFacts } from "./scan.tsx";
 import { Situation } from "./situation.tsx";
 import { Standings } from "./standings.tsx";
 
@@ -49,6 +50,7 @@ export function Job(): ReactNode {
           <>
             {view.flow && <BlockedNotice tenant={tenant} id={view.flow.id} />}
             <Situation view={view} />
+            <ScanNotice view={view} />
             <div className="job-top">
               <div className="stack">
                 <Timeline view={view} />
@@ -109,7 +111,7 @@ function Actions({ view }: { view: JobView }): ReactNode {
 }
 
 function Details({ view }: { view: JobView }): ReactNode {
-  const { job, options, alerts, finished_at, heartbeat_at } = view;
+  const { job, options, finished_at, heartbeat_at } = view;
   const facts = {
     Submitted: <Time at={view.created_at} />,
     Due: view.status === "queued" && options.run_at && <Time at={options.run_at} />,
@@ -121,9 +123,7 @@ function Details({ view }: { view: JobView }): ReactNode {
     Priority: options.priority !== 0 && options.priority,
     Needs: <Tags names={[job.executor, ...(job.labels ?? [])]} />,
     "Exclusive key": options.exclusive_key && <Tags names={[options.exclusive_key]} />,
-    Scanners: view.result?.scanners && <Tags names={view.result.scanners} none="None ran" />,
-    "New alerts": alerts && <SeverityCounts counts={alerts.opened} none="None" />,
-    "Fixed alerts": alerts && alerts.fixed > 0 && count(alerts.fixed),
+    ...scanFacts(view),
     Schedule: view.schedule && (
       <Link to="/t/$tenant/schedules/$name" params={{ tenant: job.tenant, name: view.schedule }}>
         {view.schedule}

@@ -7,6 +7,7 @@ import { isJsonObject } from "../../../shared/contract/fields.ts";
 import type { OutputView } from "../../../shared/contract/files.ts";
 import type { FindingKind, Item, ItemKind } from "../../../shared/contract/result.ts";
 import { isTerminal } from "../../../shared/contract/status.ts";
+import { scanDoubt } from "../../../shared/contract/verdict.ts";
 import type { JobView } from "../../../shared/contract/views.ts";
 import { placeOf } from "../../../shared/formats/write/listing.ts";
 import { useList } from "../../data/queries.ts";
@@ -39,7 +40,8 @@ interface ItemsProps {
   details?: (item: Item) => ReactNode;
 }
 
-function Items({ view: { job, status, history }, kind, label, columns, titleOf, details }: ItemsProps): ReactNode {
+function Items({ view, kind, label, columns, titleOf, details }: ItemsProps): ReactNode {
+  const { job, status, history } = view;
   const { attempt } = useSearch({ from: "/t/$tenant/jobs/$id" });
   const [position, setPosition] = useSearchParam("item");
   const hasEnded = isTerminal(status);
@@ -62,11 +64,11 @@ function Items({ view: { job, status, history }, kind, label, columns, titleOf, 
     if (isAhead) list.loadMore();
   });
   const attempts = history.map(({ attempt }) => [String(attempt), `Attempt ${attempt}`] as const);
+  const doubt = kind === "sbom" && status === "succeeded" ? undefined : scanDoubt(view);
   const empty = (
     <Empty icon="file" title={hasEnded ? `No ${label} reported` : `No ${label} yet`}>
       {!hasEnded && "What the runner reports appears here."}
-      {hasEnded && status !== "succeeded" && "The job did not succeed, so this says nothing about its target."}
-      {status === "succeeded" && "The runner sent none with this attempt."}
+      {hasEnded && (doubt ?? "The runner sent none with this attempt.")}
     </Empty>
   );
   return (

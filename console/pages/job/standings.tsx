@@ -3,6 +3,7 @@ import { Link } from "@tanstack/react-router";
 import type { ReactNode } from "react";
 import type { JobAlert } from "../../../shared/contract/alerts.ts";
 import { isTerminal } from "../../../shared/contract/status.ts";
+import { scanDoubt } from "../../../shared/contract/verdict.ts";
 import type { JobView } from "../../../shared/contract/views.ts";
 import { placeOf } from "../../../shared/formats/write/listing.ts";
 import { useList } from "../../data/queries.ts";
@@ -47,9 +48,7 @@ export function Standings({ view }: { view: JobView }): ReactNode {
   }
   const empty = (
     <Empty icon="alerts" title="No alerts from this job">
-      {view.status === "succeeded"
-        ? "It reported no finding."
-        : "It did not succeed, so this says nothing about its target."}
+      {scanDoubt(view) ?? "It reported no finding."}
     </Empty>
   );
   return <ListTable label="Alerts" list={list} columns={columnsFor(view)} keyOf={byPosition} empty={empty} />;

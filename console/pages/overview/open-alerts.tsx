@@ -3,11 +3,13 @@ import { Link } from "@tanstack/react-router";
 import type { ReactNode } from "react";
 import type { Target } from "../../../shared/contract/alerts.ts";
 import { rankedSeverities } from "../../../shared/contract/severity.ts";
+import { summarizeTargets } from "../../../shared/contract/target-verdict.ts";
+import { totalOf } from "../../../shared/contract/verdict.ts";
 import { useEveryTarget } from "../../data/targets.ts";
 import { useTenant } from "../../data/tenants.ts";
 import { Section } from "../../parts/page.tsx";
 import { Loaded } from "../../parts/states.tsx";
-import { count, counted, sentence } from "../../parts/words.ts";
+import { count, sentence } from "../../parts/words.ts";
 
 export function OpenAlerts(): ReactNode {
   const tenant = useTenant();
@@ -23,21 +25,17 @@ export function OpenAlerts(): ReactNode {
 
 function Severities({ targets }: { targets: Target[] }): ReactNode {
   const tenant = useTenant();
-  if (targets.length === 0)
+  if (targets.every(({ last_scan_at, open }) => !last_scan_at && totalOf(open) === 0))
     return <p className="muted">No target has been scanned yet. Alerts come from what jobs find.</p>;
   const sums = rankedSeverities
     .map((severity) => ({ severity, amount: targets.reduce((sum, { open }) => sum + open[severity], 0) }))
     .filter(({ severity, amount }) => severity !== "unknown" || amount > 0);
   const most = Math.max(1, ...sums.map(({ amount }) => amount));
-  const affected = targets.filter(({ open }) => Object.values(open).some((amount) => amount > 0)).length;
   return (
     <>
       <p className="headline">
         <strong>{count(sums.reduce((sum, { amount }) => sum + amount, 0))}</strong>{" "}
-        <span className="muted">
-          on {affected > 0 && affected < targets.length && `${count(affected)} of `}
-          {counted(targets.length, "scanned target")}
-        </span>
+        <span className="muted">on {summarizeTargets(targets)}</span>
       </p>
       <ul className="severities">
         {sums.map(({ severity, amount }) => (

@@ -5,16 +5,16 @@ import type { JobView, Stats } from "../../../shared/contract/views.ts";
 import { useRead } from "../../data/queries.ts";
 import { useTenant } from "../../data/tenants.ts";
 import { Badge, Tags } from "../../parts/badges.tsx";
-import { Notice } from "../../parts/notices.tsx";
 import { Page, Section } from "../../parts/page.tsx";
 import { Empty, Loaded } from "../../parts/states.tsx";
 import { type Column, Table, TwoLines } from "../../parts/table.tsx";
 import { Time } from "../../parts/time.tsx";
-import { count, counted, duration } from "../../parts/words.ts";
+import { count, duration } from "../../parts/words.ts";
 import { JobLink } from "../job/link.tsx";
 import { SubmitLink } from "../submit/link.tsx";
 import { OpenAlerts } from "./open-alerts.tsx";
 import { OutcomeChart } from "./outcome-chart.tsx";
+import { isUnserved, Troubles } from "./troubles.tsx";
 import "./overview.css";
 
 type Queue = Stats["queues"][number];
@@ -44,30 +44,6 @@ export function Overview(): ReactNode {
         )}
       </Loaded>
     </Page>
-  );
-}
-
-function isUnserved({ ready, runners }: Queue): boolean {
-  return ready > 0 && runners === 0;
-}
-
-function Troubles({ stats: { queues, paused } }: { stats: Stats }): ReactNode {
-  const unserved = queues.filter(isUnserved);
-  const stuck = unserved.reduce((sum, { ready }) => sum + ready, 0);
-  return (
-    <>
-      {paused && (
-        <Notice tone="warn" title="This tenant is paused">
-          Its jobs are accepted, but no runner gets one until an admin resumes it.
-        </Notice>
-      )}
-      {stuck > 0 && (
-        <Notice tone="warn" title={`${counted(stuck, "job has", "jobs have")} no runner`}>
-          No matching runner was seen in the last five minutes, or all are paused. Start one with the executor and
-          labels of {unserved.length === 1 ? "the queue" : `each of the ${count(unserved.length)} queues`} marked below.
-        </Notice>
-      )}
-    </>
   );
 }
 

@@ -7,7 +7,7 @@ const SUMMARY = ["target_id", "kind", "severity", "scanner", "rule_id", "title",
 const FINDING_COLUMNS = ["job_id", ...SUMMARY, "standing", "alert_id", "cwe", "cve", "help_url", "description"];
 const HISTORY = ["state", "occurrences", "first_seen_at", "last_seen_at", "fixed_at", "first_job_id", "last_job_id"];
 const DISMISSAL = ["dismissal_reason", "dismissal_note", "dismissal_until", "dismissal_by", "dismissal_at"];
-const ALERT_COLUMNS = ["id", ...SUMMARY, ...HISTORY, ...DISMISSAL];
+const ALERT_COLUMNS = ["id", ...SUMMARY, ...HISTORY, ...DISMISSAL, "fixed_by_job_id", "fixed_reason"];
 
 export function findingsCsv(listings: Listing[]): string {
   const records = listings.flatMap((listing): Cells[] => [
@@ -17,15 +17,15 @@ export function findingsCsv(listings: Listing[]): string {
   return csvOf(FINDING_COLUMNS, records);
 }
 
-export function alertsCsv({ rows }: Listing): string {
-  const records = rows.map((row): Cells => {
+export function alertsCsv(listing: Listing): string {
+  const records = listing.rows.map((row): Cells => {
     const { dismissal = {}, cve, cwe, ...alert } = row.alert ?? {};
     const dismissalCells = Object.entries<string>(dismissal).map(
       ([key, value]) => [`dismissal_${key}`, value] as const,
     );
     return { ...alert, ...cellsOf(row), ...Object.fromEntries(dismissalCells) };
   });
-  return csvOf(ALERT_COLUMNS, records);
+  return csvOf(ALERT_COLUMNS, [...errorsOf(listing), ...records]);
 }
 
 /** A file of nothing but its header would be mistaken for a clean scan. */

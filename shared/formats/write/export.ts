@@ -19,8 +19,8 @@ export function exportFindings(jobs: JobFindings[], format: ExportFormat, gate: 
   return format === "csv" ? findingsCsv(listings) : WRITERS[format](listings, gate);
 }
 
-/** One whole file, which is safe to print as it is. */
-export function exportAlerts(alerts: Alert[], format: ExportFormat): string {
-  const listing = alertListing(alerts);
+/** One whole file, which is safe to print as it is. `doubt` is for an empty list, which would read as all clear. */
+export function exportAlerts(alerts: Alert[], format: ExportFormat, doubt?: string): string {
+  const listing = { ...alertListing(alerts), doubt: doubt && alerts.length === 0 ? `${doubt}.` : undefined };
   return format === "csv" ? alertsCsv(listing) : WRITERS[format]([listing], {});
 }

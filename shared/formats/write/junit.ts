@@ -1,5 +1,6 @@
 // JUnit XML: a suite for each job, with a case for the scan itself and one for each finding.
 import { rankOf, type Severity } from "../../contract/severity.ts";
+import { fixedReasons } from "../../contract/verdict.ts";
 import { counter, dismissalOf, type Listing, oneLine, placeOf, type Row, SUPPORT_STEP, visible } from "./listing.ts";
 
 /** Findings that the gate lets pass are skipped, so that the cases agree with its verdict. By default it lets none pass. */
@@ -71,6 +72,7 @@ function caseOf(row: Row, gate: Gate): Case {
 }
 
 function excuseFor(row: Row, { failOn = "info", onlyNew }: Gate): string | undefined {
+  if (row.alert?.state === "fixed" && row.alert.fixed_reason) return fixedReasons[row.alert.fixed_reason] ?? row.mark;
   if (row.mark === "dismissed") return dismissalOf(row) ?? "Dismissed";
   if (onlyNew && row.mark === "known") return "Known from an earlier scan";
   return rankOf(row.severity) > rankOf(failOn) ? `Less severe than ${failOn}` : undefined;

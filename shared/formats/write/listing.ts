@@ -2,7 +2,7 @@
 import { type Alert, type FindingSummary, type JobAlert, summaryOf } from "../../contract/alerts.ts";
 import { type FindingKind, findingKinds, type Item } from "../../contract/result.ts";
 import { rankOf, severityOf } from "../../contract/severity.ts";
-import { isSupportStep, scanDoubt } from "../../contract/verdict.ts";
+import { isSupportStep, type ShownState, scanDoubt, shownState } from "../../contract/verdict.ts";
 import type { JobView } from "../../contract/views.ts";
 import { cut, cvesIn, cwesIn, linkOf, positionOf, textOf, textsOf } from "../values.ts";
 
@@ -21,7 +21,7 @@ export interface Row extends FindingSummary {
   identity: string;
   alert_id?: string;
   /** A finding's standing, or an alert's state. */
-  mark?: JobAlert["standing"] | Alert["state"];
+  mark?: JobAlert["standing"] | ShownState;
   description?: string;
   column_number?: number;
   cwe?: string[];
@@ -87,10 +87,10 @@ export function jobListing({ view, alerts, ...lists }: JobFindings, others: JobV
 
 export function alertListing(alerts: Alert[]): Listing {
   const rows = alerts.map((alert): Row => {
-    const { id, target_id, kind, scanner, rule_id, title, file_path, line_number, url, state } = alert;
+    const { id, target_id, kind, scanner, rule_id, title, file_path, line_number, url } = alert;
     // A newer service may send a severity that is not known here.
     const summary = { scanner, rule_id, title, severity: severityOf(alert), file_path, line_number, url };
-    return { ...summary, target_id, kind, identity: id, alert_id: id, mark: state, alert };
+    return { ...summary, target_id, kind, identity: id, alert_id: id, mark: shownState(alert), alert };
   });
   return { scanners: [], skipped: [], rows: worstFirst(rows) };
 }
@@ -123,7 +123,7 @@ export function placeOf({ file_path, line_number, url }: FindingSummary): string
 
 /** Such as "Dismissed as false_positive: Test data." */
 export function dismissalOf({ alert }: Row): string | undefined {
-  if (!alert?.dismissal) return undefined;
+  if (alert?.state !== "dismissed" || !alert.dismissal) return undefined;
   const { reason, note } = alert.dismissal;
   return `Dismissed as ${reason}${note ? `: ${note}` : ""}`;
 }

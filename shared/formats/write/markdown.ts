@@ -9,7 +9,7 @@ export function markdownOf(listings: Listing[]): string {
 
 function blocksOf({ job, doubt, skipped, isSupportStep, scanners, rows }: Listing): string[] {
   const blocks = [job ? `## Findings on ${code(job.target_id)}, job ${code(job.id)}` : "## Alerts"];
-  if (doubt) blocks.push(`**This scan may be incomplete.** ${code(doubt)}`);
+  if (doubt) blocks.push(`**This ${job ? "scan" : "list"} may be incomplete.** ${code(doubt)}`);
   if (skipped.length > 0) blocks.push("Skipped:", skipped.map((path) => `- ${code(path)}`).join("\n"));
   if (rows.length > 0) return [...blocks, countsOf(rows, job ? "finding" : "alert"), tableOf(rows, !job)];
   if (doubt) return blocks;

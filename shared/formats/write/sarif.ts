@@ -50,7 +50,7 @@ function runsOf(listings: Listing[]): Run[] {
   const names = [...listings.flatMap(({ scanners }) => scanners), ...rows.map(({ scanner }) => scanner)];
   const byTool = new Map(names.map((name) => [toolOf(name), [] as Row[]]));
   // GitHub would show a fixed alert as open, however it was marked.
-  const current = rows.filter(({ mark }) => mark !== "fixed");
+  const current = rows.filter(({ alert }) => alert?.state !== "fixed");
   for (const row of current) byTool.get(toolOf(row.scanner))?.push(row);
   const runs = [...byTool].flatMap(([tool, own]) => partsOf(tool, own));
   return withEmptyParts(runs.length > 0 && runs.length <= GITHUB.runs ? runs : partsOf(OWN_TOOL, current));

@@ -1,0 +1,41 @@
+// What a job that has ended shows of its target: its outcome, its skipped files, and what it did to the alerts.
+import type { ReactNode } from "react";
+import { namedScanners, outcomeLabels, scanDoubt, totalOf } from "../../../shared/contract/verdict.ts";
+import type { JobView, ScanOutcome } from "../../../shared/contract/views.ts";
+import { Badge, SeverityCounts, Tags, type Tone } from "../../parts/badges.tsx";
+import { Notice } from "../../parts/notices.tsx";
+import { CodeBlock } from "../../parts/page.tsx";
+import { count } from "../../parts/words.ts";
+
+const TONES: Record<ScanOutcome, Tone> = { complete: "good", partial: "warn", failed: "bad", no_scan: "neutral" };
+
+/** For a job whose status alone would promise too much. */
+export function ScanNotice({ view }: { view: JobView }): ReactNode {
+  const { scan, flow, result } = view;
+  if (result?.skipped_paths && scan) {
+    return (
+      <Notice tone="warn" title={scanDoubt(view)}>
+        <div className="stack">
+          <p>The scanner could not examine these, so their alerts stay as they were.</p>
+          <CodeBlock label="Skipped files" value={result.skipped_paths.join("\n")} />
+        </div>
+      </Notice>
+    );
+  }
+  // A flow's load or restore is not meant to scan.
+  if (scan?.outcome !== "no_scan" || flow) return null;
+  return <Notice title={scanDoubt(view)}>It fixes no alert, and does not make its target clean.</Notice>;
+}
+
+export function scanFacts({ scan, alerts, options, flow }: JobView): Record<string, ReactNode> {
+  const scanners = namedScanners(scan?.scanners);
+  return {
+    Scan: scan && <Badge tone={TONES[scan.outcome]}>{outcomeLabels[scan.outcome]}</Badge>,
+    Scope: options.scope ?? (flow && `step ${flow.step}`),
+    Scanners: scanners.length > 0 && <Tags names={scanners} />,
+    "New alerts": alerts && <SeverityCounts counts={alerts.opened} none="None" />,
+    Worsened: alerts?.worsened && totalOf(alerts.worsened) > 0 && <SeverityCounts counts={alerts.worsened} />,
+    "Fixed alerts": alerts && alerts.fixed > 0 && count(alerts.fixed),
+    Suppressed: alerts?.suppressed ? count(alerts.suppressed) : undefined,
+  };
+}

@@ -1,0 +1,83 @@
+// What needs someone, worst first.
+import { Link } from "@tanstack/react-router";
+import { type ReactNode, useEffect } from "react";
+import { describeMissed } from "../../../shared/contract/missed-times.ts";
+import type { BlockedFlow, Stats } from "../../../shared/contract/views.ts";
+import { useList } from "../../data/queries.ts";
+import { useTenant } from "../../data/tenants.ts";
+import { TargetDoubts } from "../../parts/health.tsx";
+import { Notice } from "../../parts/notices.tsx";
+import { exactTime, Time } from "../../parts/time.tsx";
+import { count, counted } from "../../parts/words.ts";
+import { JobLink } from "../job/link.tsx";
+
+export function isUnserved({ ready, runners }: Stats["queues"][number]): boolean {
+  return ready > 0 && runners === 0;
+}
+
+export function Troubles({ stats: { queues, paused, blocked_flows } }: { stats: Stats }): ReactNode {
+  const unserved = queues.filter(isUnserved);
+  const stuck = unserved.reduce((sum, { ready }) => sum + ready, 0);
+  return (
+    <>
+      {blocked_flows.map((flow) => (
+        <Blocked key={flow.flow_id} flow={flow} />
+      ))}
+      {paused && (
+        <Notice tone="warn" title="This tenant is paused">
+          Its jobs are accepted, but no runner gets one until an admin resumes it.
+        </Notice>
+      )}
+      {stuck > 0 && (
+        <Notice tone="warn" title={`${counted(stuck, "job has", "jobs have")} no runner`}>
+          No matching runner was seen in the last five minutes, or all are paused. Start one with the executor and
+          labels of {unserved.length === 1 ? "the queue" : `each of the ${count(unserved.length)} queues`} marked below.
+        </Notice>
+      )}
+      <MissedTimes />
+      <TargetDoubts />
+    </>
+  );
+}
+
+function Blocked({ flow: { exclusive_key, job_id, since, retrying } }: { flow: BlockedFlow }): ReactNode {
+  return (
+    <Notice tone="bad" title={`The device ${exclusive_key} is blocked`}>
+      <p>
+        Its restore did not succeed <Time at={since} />, so no other job gets it.{" "}
+        {retrying ? "The restore is being tried again. You can also" : "Retry the restore, or"} restore the device by
+        hand and free it. <JobLink id={job_id}>Go to the restore step</JobLink>
+      </p>
+    </Notice>
+  );
+}
+
+function MissedTimes(): ReactNode {
+  const tenant = useTenant();
+  const schedules = useList("listSchedules", { tenant });
+  useEffect(() => {
+    if (schedules.hasMore && !schedules.isFetching && !schedules.error) schedules.loadMore();
+  });
+  if (!schedules.data && schedules.errorUpdateCount)
+    return <Notice tone="warn" title="The schedules could not be read" />;
+  // A schedule that someone paused is meant to miss its times.
+  const missing = (schedules.data ?? []).flatMap(({ name, missed }) =>
+    missed && missed.reason !== "paused" ? [{ name, missed }] : [],
+  );
+  if (missing.length === 0) return null;
+  return (
+    <Notice
+      tone="warn"
+      title={counted(missing.length, "schedule is missing its times", "schedules are missing their times")}
+    >
+      {missing.map(({ name, missed }) => (
+        <p key={name}>
+          {describeMissed(name, missed, exactTime)}{" "}
+          <Link to="/t/$tenant/schedules/$name" params={{ tenant, name }}>
+            See {name}
+          </Link>
+        </p>
+      ))}
+    </Notice>
+  );
+}
