@@ -79,6 +79,18 @@ await writeScript(
   "validate",
   otherCommands.map((path) => `./${path}`),
 );
+// The thread in which a runner reads a report. It is looked for beside the script.
+await build({
+  entryPoints: ["dist/cli/program/report-worker.js"],
+  outdir: OUT,
+  bundle: true,
+  format: "esm",
+  platform: "node",
+  target: "node20.19",
+  external: LEFT_OUT,
+  legalComments: "none",
+  logLevel: "warning",
+});
 
 const packages = inputs.flatMap((path) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(path)?.[0] ?? []);
 writeFileSync(join(OUT, "LICENSES.txt"), [...new Set(packages)].sort().map(licenceOf).join("\n\n"));

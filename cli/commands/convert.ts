@@ -93,7 +93,8 @@ async function print(out: Output, result: ReportResult): Promise<void> {
   for (const kind of itemKinds) {
     piece += `,\n  "${kind}": [`;
     for (const [index, item] of result[kind].entries()) {
-      piece += `${index === 0 ? "" : ","}\n    ${toJson(item, 2).replaceAll("\n", "\n    ")}`;
+      // Inside two lists, the item gets its indent from the writer.
+      piece += (index === 0 ? "" : ",") + toJson([[item]], 2).slice("[\n  [".length, -"\n  ]\n]".length);
       if (piece.length < PIECE_CHARS) continue;
       await out.stream(piece);
       piece = "";

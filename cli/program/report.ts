@@ -1,15 +1,15 @@
 // Makes a result of the report that a program wrote.
 import { existsSync, statSync } from "node:fs";
-import { readFile, stat } from "node:fs/promises";
+import { stat } from "node:fs/promises";
 import { basename, resolve } from "node:path";
 import { InvalidArgumentError, Option } from "commander";
 import { messageOf } from "../../shared/client/http/error.ts";
 import type { WorkResult } from "../../shared/client/index.ts";
 import { shortText } from "../../shared/contract/fields.ts";
+import { KiB } from "../../shared/contract/limits.ts";
 import {
   type ConvertOptions,
   checkReportSize,
-  convertReport,
   ReportError,
   type ReportFormat,
   reportFormats,
@@ -17,6 +17,7 @@ import {
 import { checkedBy, choiceOption } from "../arguments.ts";
 import { systemCode } from "../context.ts";
 import type { Exit } from "./process-group.ts";
+import { convertFile, convertFileInThread } from "./report-thread.ts";
 
 /** The flags that say how to read a report. */
 export interface ReportFlags {
@@ -62,6 +63,8 @@ interface Reading {
   notes: string[];
 }
 
+/** Such a report is read in less time than a thread takes to start. */
+const MAX_SMALL_BYTES = 64 * KiB;
 const NO_SCAN = "Warning: the program wrote no result, so nothing shows that a scan took place.";
 
 /** `inputDir` is where the program found the job's inputs. */
@@ -81,15 +84,14 @@ export async function readResult(
     // Reading a named pipe would never end.
     if (!stats.isFile()) return failed("is not a regular file");
     checkReportSize(stats.size);
-    const report = await readFile(file);
     // An empty report from Nuclei is a clean scan only if Nuclei exited with 0.
-    const isBlank = report.every((byte) => byte <= 0x20);
-    if (isBlank && exit.code !== 0) return failed("is empty");
-    return convertReport(report, convertOptions(reporter.report, inputDir));
-  } catch (error) {
+    const task = { file, options: convertOptions(reporter.report, inputDir), mayBeBlank: exit.code === 0 };
+    const converted = await (stats.size <= MAX_SMALL_BYTES ? convertFile(task) : convertFileInThread(task));
+    if (!("fault" in converted)) return converted;
     // Drop the parser's quote from the message. It may hold a part of a secret that is too short to be masked.
-    if (error instanceof ReportError)
-      return failed(error.fault.replace(/, (\.{3})?".*"(\.{3})? is not valid JSON/s, ""));
+    return failed(converted.fault.replace(/, (\.{3})?".*"(\.{3})? is not valid JSON/s, ""));
+  } catch (error) {
+    if (error instanceof ReportError) return failed(error.fault);
     if (systemCode(error) !== "ENOENT") return failed(`cannot be read: ${messageOf(error)}`);
     // A scanner that crashes often exits with the code that also means "found something".
     if (isResultOnStdout || okExitCodes.length > 0)

@@ -58,20 +58,25 @@ const FOLDERS = /(?<![^\s"'`([=])(?:file:\/\/)?(?:\/?[a-z]:)?[\\/](?:[^\s"'`\\/]
 const RATING = /^(?:Severity|Fix(?:ed)? Version):.*\n?/gm;
 /** The digest of an image or a layer, with the tag before it. */
 const DIGEST = /(?:(?::[\w.-]{1,128})?@)?sha256:[\da-f]{64}/g;
-/** Most messages have nothing that any of the patterns above could match. */
-const UNSTEADY = /[:(\\/\n]|[^ -~]| {2}|(?:line|lines|col|column)[ #]{0,3}\d/i;
 
 export function withoutTimes(text: string): string {
-  return text.replace(TIME, "");
+  return /:\d\d/.test(text) ? text.replace(TIME, "") : text;
 }
 
 /** A message without what differs between two scans of the same flaw: times, lines, folders, ratings and spacing. */
-export function steadyText(text: string): string {
-  if (!UNSTEADY.test(text)) return text.trim();
-  const steady = withoutTimes(text.normalize()).replace(RATING, "").replace(DIGEST, "");
-  const lines = steady.replace(LINE, "$1$2").replace(FOLDERS, "").split("\n");
+export function steadyText(message: string): string {
+  // Each pattern is tried only after a search for a part of it, which is many times faster.
+  let text = message.normalize();
+  if (text.includes(":")) text = withoutTimes(text);
+  if (text.includes("\n")) text = text.replace(RATING, "");
+  if (text.includes("sha256:")) text = text.replace(DIGEST, "");
+  if (/[ :#(ELNSelns]\d/.test(text)) text = text.replace(LINE, "$1$2");
+  if (text.includes("/") || text.includes("\\")) text = text.replace(FOLDERS, "");
+  const lines = text
+    .split("\n")
+    .map((line) => (line.includes("  ") || /[^ -~]/.test(line) ? line.replace(/\s+/g, " ") : line).trim());
   // CodeQL repeats its sentence for each path that leads to the flaw.
-  return [...new Set(lines.map((line) => line.replace(/\s+/g, " ").trim()))].join("\n");
+  return [...new Set(lines)].join("\n");
 }
 
 export function isAbsolute(path: string): boolean {

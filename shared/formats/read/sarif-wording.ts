@@ -37,9 +37,10 @@ function storedMessage(message: JsonObject, rule: Rule): string | undefined {
 /** A short message says more than the rule's summary, since it names the variable or the package. */
 export function titleOf(message: string | undefined, rule: Rule): string | undefined {
   if (!message) return rule.summary;
-  const lineEnd = message.search(/[\r\n]/);
-  if (lineEnd < 0 && message.length <= TITLE_CHARS) return message;
-  return rule.summary ?? cut(lineEnd < 0 ? message : message.slice(0, lineEnd), TITLE_CHARS);
+  const [firstLine = ""] = message.slice(0, TITLE_CHARS + 1).split(/[\r\n]/, 1);
+  return message.length <= TITLE_CHARS && message === firstLine
+    ? message
+    : (rule.summary ?? cut(firstLine, TITLE_CHARS));
 }
 
 export function severityOfResult(result: JsonObject, rule: Rule, rules: Rules, habits: Habits): RankedSeverity {

@@ -1,17 +1,20 @@
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { createWriteStream } from "node:fs";
+import { createWriteStream, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
-import { fileURLToPath } from "node:url";
 import type { Measure } from "../support/bench.ts";
-import { figure, met, section, whole } from "../support/markdown.ts";
+import { installCommand } from "../support/built-command.ts";
+import { atMost, figure, met, section, whole } from "../support/markdown.ts";
+import { interleave, timed } from "../support/rounds.ts";
 
 const MAX_PEAK_MIB = 2048;
-const COMMAND = fileURLToPath(new URL("../../../cli/main.ts", import.meta.url));
+const MAX_RATIO = 3;
+const PARSE_AND_PRINT = `const value = JSON.parse(require("node:fs").readFileSync(process.argv[1], "utf8"));
+  process.stdout.write(JSON.stringify(value, undefined, 2));`;
 const PRINT_PEAK = "data:text/javascript,process.on('exit', () => console.error(process.resourceUsage().maxRSS))";
 
 const place = (n: number, snippet?: object) => ({
@@ -20,21 +23,22 @@ const place = (n: number, snippet?: object) => ({
     region: { startLine: 1 + (n % 900), snippet },
   },
 });
+const codeOf = (n: number) => `const rows = await database.query("select * from orders where id = " + field${n});`;
 const bare = (n: number) => ({ ruleId: `rule-${n % 50}`, message: { text: `Flaw ${n}.` }, locations: [place(n)] });
 const typical = (n: number) => ({
   ruleId: `rule-${n % 50}`,
   level: "warning",
   message: { text: `The value of the parameter field${n} reaches a database query without being escaped.` },
-  locations: [place(n, { text: `const rows = await database.query("select * from orders where id = " + field${n});` })],
+  locations: [place(n, { text: codeOf(n) })],
   partialFingerprints: { primaryLocationLineHash: `${n.toString(16).padStart(16, "0")}:1` },
 });
-const traced = (n: number) => ({
+const tracedBy = (steps: number) => (n: number) => ({
   ...typical(n),
   codeFlows: [
-    { threadFlows: [{ locations: Array.from({ length: 20 }, (_, step) => ({ location: place(n + step) })) }] },
+    { threadFlows: [{ locations: Array.from({ length: steps }, (_, step) => ({ location: place(n + step) })) }] },
   ],
 });
-const shapes = { "With code flows": traced, "With a snippet": typical, "A message and a place only": bare };
+const shapes = { "With code flows": tracedBy(20), "With a snippet": typical, "A message and a place only": bare };
 
 /** Gives the number of results. The tool's name is not Latin-1, which doubles the size of the text in memory. */
 async function writeReport(file: string, bytes: number, resultOf: (n: number) => object) {
@@ -52,9 +56,9 @@ async function writeReport(file: string, bytes: number, resultOf: (n: number) =>
   return count;
 }
 
-async function convert(file: string) {
+async function convert(command: string, file: string) {
   const began = performance.now();
-  const child = spawn(process.execPath, ["--import", PRINT_PEAK, COMMAND, "convert", file]);
+  const child = spawn(process.execPath, ["--import", PRINT_PEAK, command, "convert", file]);
   const [closed, stderr] = [once(child, "close"), text(child.stderr)];
   const fingerprints = new Set<string>();
   const lines = createInterface({ input: child.stdout });
@@ -68,21 +72,61 @@ async function convert(file: string) {
   };
 }
 
+/** The time until the process has ended and all that it printed has been read. */
+async function msOf(args: string[], cwd: string) {
+  const { ms, value } = await timed(() => {
+    const child = spawn(process.execPath, args, { cwd, stdio: ["ignore", "pipe", "inherit"] });
+    child.stdout.resume();
+    return once(child, "close");
+  });
+  assert.equal(value[0], 0);
+  return ms;
+}
+
+/** Findings of about 1.5 KB, ten to a file. With the files at hand, the lines around each are hashed too. */
+async function compare(command: string, scratch: string, count: number, rounds: number) {
+  const [file, empty, checkout] = [join(scratch, "timed.sarif"), join(scratch, "empty"), join(scratch, "checkout")];
+  const results = Array.from({ length: count }, (_, n) => tracedBy(9)(n));
+  writeFileSync(file, JSON.stringify({ version: "2.1.0", runs: [{ tool: { driver: { name: "bench" } }, results }] }));
+  for (const folder of [empty, join(checkout, "src")]) mkdirSync(folder, { recursive: true });
+  for (let part = 0; part < Math.min(count, 5000); part++) {
+    const lines = Array.from({ length: 900 }, (_, line) => `  total += ${line};`);
+    for (let n = part; n < count; n += 5000) lines[n % 900] = codeOf(n);
+    writeFileSync(join(checkout, `src/part-${part}.js`), lines.join("\n"));
+  }
+  const medianOf = await interleave(rounds, {
+    plain: () => msOf(["--eval", PARSE_AND_PRINT, file], empty),
+    "The report alone": () => msOf([command, "convert", file], empty),
+    "With the scanned files": () => msOf([command, "convert", file], checkout),
+  });
+  return ["The report alone", "With the scanned files"].map((name) => [
+    name,
+    whole(medianOf(name)),
+    whole(medianOf("plain")),
+    ...atMost(medianOf(name) / medianOf("plain"), MAX_RATIO),
+  ]);
+}
+
 export const measure: Measure = async ({ quick, scratch }) => {
-  const megabytes = quick ? 5 : 200;
+  const [megabytes, count, rounds] = quick ? [5, 2000, 1] : [200, 50_000, 5];
+  const command = installCommand(join(scratch, "installed"));
+  const timings = await compare(command, scratch, count, rounds);
   const file = join(scratch, "report.sarif");
   const rows: string[][] = [];
   for (const [shape, resultOf] of Object.entries(shapes)) {
     const results = await writeReport(file, megabytes * 1e6, resultOf);
-    const { findings, peakMib, secs } = await convert(file);
+    const { findings, peakMib, secs } = await convert(command, file);
     assert.equal(findings, results);
     const target = `under ${whole(MAX_PEAK_MIB)}`;
     rows.push([shape, whole(findings), figure(secs), whole(peakMib), target, met(peakMib < MAX_PEAK_MIB)]);
   }
   return section(
     "Converting a report",
-    `\`werkbank convert\` reads ${megabytes} MB of SARIF without spacing, and prints the result into a pipe. The peak is the
-    resident size of its process. Each result is checked to give a fingerprint of its own. One run each.`,
+    `The built \`werkbank convert\` reads SARIF without spacing, and prints the result into a pipe. First, ${whole(count)}
+    results of about 1.5 KB, against a process that only parses the same file and prints it with the same indent: medians
+    of ${rounds} rounds. Then ${megabytes} MB, one run each. The peak is the resident size of the process, and each result is
+    checked to give a fingerprint of its own.`,
+    [["Input", "Convert (ms)", "Parse and print (ms)", "Ratio", "Target", "Met"], ...timings],
     [["SARIF results", "Findings", "Time (s)", "Peak (MiB)", "Target", "Met"], ...rows],
   );
 };
