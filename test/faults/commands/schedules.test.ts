@@ -199,7 +199,8 @@ describe("a time that is missed never fires", { timeout }, () => {
       expect((await jobsOf(stage)).filter((job) => job.endsWith("queued"))).toEqual(stored[at]);
       const { last_fired_at, missed } = await viewOf(stage);
       expect(last_fired_at !== undefined).toBe(stored[at].length > 0);
-      expect(missed).toEqual(stored[at] === ONCE ? undefined : { since: expect.any(String), times: 1, reason: "late" });
+      const late = { since: expect.any(String), times: 1, reason: "late" };
+      expect(missed).toEqual(stored[at] === ONCE ? undefined : late);
     });
   });
 });
