@@ -1,9 +1,7 @@
 import type { Command } from "commander";
-import { NO_STORE } from "../../shared/client/files/names.ts";
-import { messageOf } from "../../shared/client/http/error.ts";
 import { jobIdArgument, jsonOption, wholeNumber } from "../arguments.ts";
 import { chooseTenant, collect, connect, type TenantFlags, tenantOption } from "../connection.ts";
-import { type Context, hasCode } from "../context.ts";
+import type { Context } from "../context.ts";
 import { byteSize, watched } from "../output/progress.ts";
 import { printTable } from "../output/table.ts";
 
@@ -29,14 +27,7 @@ async function outputs(context: Context, id: string, flags: Flags): Promise<void
   const { to: folder, attempt, json } = flags;
   const client = await connect(context);
   const tenant = await chooseTenant(context, client, flags);
-  const all = await collect(client.iterate("listOutputs", { tenant, id, limit: 1000 })).catch(
-    async (error: unknown) => {
-      if (!hasCode(error, "not_found")) throw error;
-      // Throws if it is the job that is missing.
-      await client.getJob({ tenant, id });
-      throw new Error(`${NO_STORE} ${messageOf(error)}`);
-    },
-  );
+  const all = await collect(client.iterate("listOutputs", { tenant, id, limit: 1000 }));
   // Leave out the download URLs: anyone who has one can fetch the file, and this output often ends up in a CI log.
   const listed = all
     .filter((output) => attempt === undefined || output.attempt === attempt)

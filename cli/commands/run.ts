@@ -1,8 +1,9 @@
-import { hostname, tmpdir } from "node:os";
+import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Command } from "commander";
 import { messageOf } from "../../shared/client/http/error.ts";
-import type { FullWorkContext, Runner, RunnerEvent, RunnerOptions } from "../../shared/client/index.ts";
+import type { Runner, RunnerEvent } from "../../shared/client/index.ts";
+import type { ProgramRunnerOptions } from "../../shared/client/runner/options.ts";
 import { startRunnerWithStore } from "../../shared/client/runner/runner.ts";
 import { shortText } from "../../shared/contract/fields.ts";
 import { type Executor, limits } from "../../shared/contract/index.ts";
@@ -19,9 +20,10 @@ import { BlobCache, BlobFolders, CACHE_MIB } from "../program/blob-sources.ts";
 import { KeptResults } from "../program/kept-results.ts";
 import { type ReportFlags, reportOptions } from "../program/report.ts";
 import { checkFreeSpace, checkRunnable, isUnrunnable, MIN_FREE_MIB } from "../program/runnable.ts";
+import { claimRunnerId } from "../program/runner-id.ts";
 import { Secrets } from "../program/secrets.ts";
 import { openStateFolder } from "../program/state-folder.ts";
-import { runProgram, type Scanner } from "../program/work.ts";
+import { recoverProgram, runProgram, type Scanner } from "../program/work.ts";
 
 interface Flags extends TenantsFlags, ReportFlags {
   executor: Executor;
@@ -94,7 +96,7 @@ export function addRun(program: Command, context: Context): void {
       wholeNumber(0, 2 ** 31),
     )
     .option("--no-cool-down", "never wait between jobs, however quickly they fail")
-    .option("--runner-id <name>", "the runner's name (default: host name and process id)", checkedBy(shortText))
+    .option("--runner-id <name>", "the runner's name (default: host name and a hash)", checkedBy(shortText))
     .option(
       "--lease-ttl-secs <secs>",
       "how long a lease lasts without a heartbeat",
@@ -129,9 +131,9 @@ async function run(context: Context, argv: string[], flags: Flags): Promise<void
   const scanner = toScanner(argv, flags, io.env, target.token);
   const client = clientFor(target);
   const tenants = await servedTenants(context, client, flags);
-  const { executor, label: labels = [], runnerId = `${hostname()}-${process.pid}` } = flags;
+  const { executor, label: labels = [] } = flags;
   const { concurrency, leaseTtlSecs, pollSecs, waitSecs, coolDown, doorbell } = flags;
-  const folders = await BlobFolders.open(flags.blobDir ?? []);
+  const folders = await BlobFolders.open(flags.blobDir ?? [], tenants);
 
   const [printEvent, progress] = [eventPrinter(context, flags), new ProgressLine(err, io.env)];
   const print = (event: RunEvent): void => {
@@ -140,12 +142,24 @@ async function run(context: Context, argv: string[], flags: Flags): Promise<void
   };
   const tell = (detail: string): void => print({ type: "notice", detail });
   const folder = await openStateFolder(flags.stateDir, io.env, tell);
-  const kept = new KeptResults(folder, { url: target.url, tenants }, tell);
+  const { secrets } = scanner;
+  const kept = new KeptResults(
+    folder,
+    {
+      url: target.url,
+      tenants,
+      recover: async (left, run) => (secrets.covers(run.masks) ? recoverProgram(left, run, secrets) : undefined),
+    },
+    tell,
+  );
   const cache = new BlobCache(
     { folder: join(folder.path, "cache"), url: target.url, maxBytes: flags.cacheMib * MiB },
     tell,
   );
+  const sources = { kept, folders, cache, allowsMissing: flags.allowMissingInputs ?? false };
   try {
+    const setup = [target.url, tenants.toSorted(), executor, labels.toSorted(), argv, process.cwd()];
+    const runnerId = flags.runnerId ?? (await claimRunnerId(folder, setup, scanner.env));
     let [stops, breakage]: [number, Error | undefined] = [0, undefined];
     const runner = start(kept, {
       client,
@@ -160,20 +174,18 @@ async function run(context: Context, argv: string[], flags: Flags): Promise<void
       waitSecs,
       coolDown,
       doorbell,
-      checkReady: () => checkFreeSpace([tmpdir(), folder.path], flags.minFreeMib),
+      checkReady: () => {
+        if (kept.hasOrphan) throw new Error("The program of a runner that has died is still being stopped.");
+        return checkFreeSpace([tmpdir(), folder.path], flags.minFreeMib);
+      },
       onEvent: (event) => print(settled(event, kept)),
       onProgress: (step) => {
         freeSpentBuffers();
         if (step.bytes < step.size) progress.show(step);
         else progress.clear();
       },
-      work: (job, work) =>
-        runProgram(
-          scanner,
-          { kept, folders, cache, allowsMissing: flags.allowMissingInputs ?? false },
-          job,
-          work,
-        ).catch((error: unknown) => {
+      work: (job, work, control) =>
+        runProgram(scanner, sources, job, work, control).catch((error: unknown) => {
           if (!isUnrunnable(error)) throw error;
           // The next job would fail the same way, and so would the whole queue.
           breakage = new Error(`${scanner.command} can no longer be run: ${messageOf(error)}`);
@@ -215,7 +227,7 @@ function settled(event: RunnerEvent, kept: KeptResults): RunEvent {
   return { ...event, undelivered: undefined, undeliveredOutputs: undefined, ...kept.settle(event) };
 }
 
-function start(kept: KeptResults, options: RunnerOptions<FullWorkContext>): Runner {
+function start(kept: KeptResults, options: ProgramRunnerOptions): Runner {
   try {
     return startRunnerWithStore(options, kept);
   } catch (error) {

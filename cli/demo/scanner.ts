@@ -5,7 +5,7 @@ import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { styleText } from "node:util";
 import type { Fetch } from "../../shared/client/http/proxy.ts";
-import type { FullWorkContext, WorkResult } from "../../shared/client/index.ts";
+import type { WorkContext, WorkResult } from "../../shared/client/index.ts";
 import type { Item, Job } from "../../shared/contract/index.ts";
 import { severityText } from "../output/findings.ts";
 import { counted, plain, styled, type Text } from "../output/text.ts";
@@ -22,7 +22,7 @@ interface ScannerOptions {
 }
 
 /** The work of the demo's runner. */
-export async function scanJob(options: ScannerOptions, job: Job, context: FullWorkContext): Promise<WorkResult> {
+export async function scanJob(options: ScannerOptions, job: Job, context: WorkContext): Promise<WorkResult> {
   const { site, folder } = options;
   if (URL.parse(job.inputs?.target?.url ?? "")?.origin !== site) {
     return { status: "failed", error: `The demo scans only its own shop. Set job.inputs.target.url to ${site}.` };

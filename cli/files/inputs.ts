@@ -3,7 +3,7 @@ import { constants } from "node:fs";
 import { access, stat } from "node:fs/promises";
 import { dirname, resolve } from "node:path";
 import { InvalidArgumentError, Option } from "commander";
-import { BLOB_FORM, NO_STORE, staysInFolder } from "../../shared/client/files/names.ts";
+import { BLOB_FORM, staysInFolder } from "../../shared/client/files/names.ts";
 import { messageOf } from "../../shared/client/http/error.ts";
 import type { Client } from "../../shared/client/index.ts";
 import { blobName, sha256Of } from "../../shared/contract/files.ts";
@@ -13,7 +13,7 @@ import { JobFileError, type JobFileFault } from "../../shared/job-file/document.
 import { filesOf, type LocalInput, type LocalSubmission, withInputs } from "../../shared/job-file/inputs.ts";
 import { isGivenBy, type Override } from "../../shared/job-file/overrides.ts";
 import { mapJobs, type Plan } from "../../shared/job-file/plan.ts";
-import { type Context, hasCode, systemCode } from "../context.ts";
+import { type Context, systemCode } from "../context.ts";
 import { byteSize, watched } from "../output/progress.ts";
 
 export interface InputFlag {
@@ -121,8 +121,7 @@ export async function uploadFile(
     context.err.note(stored.isNew ? `Uploaded ${file} (${byteSize(stored.size)})` : `${file} is stored already`);
     return stored;
   } catch (error) {
-    const why = hasCode(error, "not_found") ? `${NO_STORE} ` : "";
-    throw new Error(`${file} was not uploaded. ${why}${messageOf(error)}`, { cause: error });
+    throw new Error(`${file} was not uploaded. ${messageOf(error)}`, { cause: error });
   }
 }
 

@@ -25,9 +25,16 @@ export function eventPrinter({ out }: Context, { json }: JsonFlag): (event: RunE
 }
 
 function recordOf(event: RunEvent): JsonObject {
-  const { job, error, ...rest } = { job: undefined, error: undefined, ...event };
+  const { job, error, lateJobId, ...rest } = { job: undefined, error: undefined, lateJobId: undefined, ...event };
   const message = error instanceof Error ? error.message : error;
-  return { time: new Date().toISOString(), ...rest, tenant: job?.tenant, job_id: job?.id, error: message };
+  return {
+    time: new Date().toISOString(),
+    ...rest,
+    tenant: job?.tenant,
+    job_id: job?.id,
+    late_job_id: lateJobId,
+    error: message,
+  };
 }
 
 function wordsOf(event: RunEvent): Text[] {
@@ -43,7 +50,8 @@ function wordsOf(event: RunEvent): Text[] {
       const later = event.is_deliverable ? ", and is delivered at the next start" : "";
       const kept = event.kept_in ? ` (its result is kept in ${event.kept_in}${later})` : "";
       const outputs = event.outputs_kept_in ? ` (its outputs are kept in ${event.outputs_kept_in})` : "";
-      return [`${event.job.id} `, state(event.outcome), kept, outputs, event.error ? `: ${event.error}` : ""];
+      const late = event.lateJobId ? ` (its result arrived as ${event.lateJobId})` : "";
+      return [`${event.job.id} `, state(event.outcome), late, kept, outputs, event.error ? `: ${event.error}` : ""];
     }
     case "error":
       return [styled("yellow", `${event.error.message} (trying again)`)];

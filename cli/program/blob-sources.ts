@@ -5,6 +5,7 @@ import { copyFile, lstat, mkdir, readdir, rename, rm, stat, statfs, utimes } fro
 import { basename, join, resolve } from "node:path";
 import { copyAndHash, hashFile } from "../../shared/client/files/node/disk.ts";
 import { messageOf } from "../../shared/client/http/error.ts";
+import { ALL_TENANTS } from "../../shared/contract/fields.ts";
 import { MiB } from "../../shared/contract/limits.ts";
 import { systemCode, UsageError } from "../context.ts";
 import { MIN_FREE_MIB } from "./runnable.ts";
@@ -18,34 +19,46 @@ export interface Wanted {
   signal: AbortSignal;
 }
 
-/** The folders of --blob-dir. They serve every tenant of the runner. */
+/** The folders of --blob-dir. On a runner of several tenants, each tenant has only the subfolder of its name. */
 export class BlobFolders {
   readonly #folders: string[];
+  readonly #isShared: boolean;
   /** By path. `stamp` changes when the file does. */
   readonly #hashes = new Map<string, { stamp: string; sha256: string }>();
 
-  private constructor(folders: string[]) {
+  private constructor(folders: string[], isShared: boolean) {
     this.#folders = folders;
+    this.#isShared = isShared;
   }
 
-  static async open(folders: string[]): Promise<BlobFolders> {
+  static async open(folders: string[], tenants: readonly string[]): Promise<BlobFolders> {
     for (const folder of folders) {
       await readdir(folder).catch((error: unknown) => {
         throw new UsageError(`--blob-dir cannot be read: ${messageOf(error)}`);
       });
     }
-    return new BlobFolders(folders.map((folder) => resolve(folder)));
+    return new BlobFolders(
+      folders.map((folder) => resolve(folder)),
+      tenants.length > 1 || tenants.includes(ALL_TENANTS),
+    );
   }
 
   /** Throws for a file that is named after the blob and has other bytes: someone should look at it. */
-  async copy({ sha256, file, signal }: Wanted): Promise<boolean> {
-    const paths = (await Promise.all(this.#folders.map(filesUnder))).flat();
+  async copy({ tenant, sha256, file, signal }: Wanted): Promise<boolean> {
+    const paths = (await Promise.all(this.#folders.map((folder) => this.#filesOf(tenant, folder)))).flat();
     const source = paths.find((path) => claimOf(path) === sha256) ?? (await this.#byContent(paths, sha256, signal));
     if (!source) return false;
     const found = await copyAndHash(source, file, signal);
     if (found === sha256) return true;
     this.#hashes.delete(source);
     throw new Error(`${source} has the wrong bytes: their SHA-256 is ${found}, not ${sha256}.`);
+  }
+
+  async #filesOf(tenant: string, folder: string): Promise<string[]> {
+    if (!this.#isShared) return filesUnder(folder);
+    // Acme and acme are two tenants, even where the file system ignores case.
+    const names: string[] = await readdir(folder).catch(() => []);
+    return names.includes(tenant) ? filesUnder(join(folder, tenant)) : [];
   }
 
   async #byContent(paths: string[], wanted: string, signal: AbortSignal): Promise<string | undefined> {

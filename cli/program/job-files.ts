@@ -1,16 +1,14 @@
 // A program's two folders: placing its inputs in one, and finding its outputs in the other.
 import { isUtf8 } from "node:buffer";
-import { constants } from "node:fs";
-import { copyFile, lstat, mkdir, readdir, rename, rm, writeFile } from "node:fs/promises";
+import { chmod, lstat, mkdir, readdir, rename, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { BLOB_FORM, staysInFolder } from "../../shared/client/files/names.ts";
 import { messageOf } from "../../shared/client/http/error.ts";
-import type { FullWorkContext } from "../../shared/client/index.ts";
-import type { OutputFile } from "../../shared/client/runner/options.ts";
+import type { WorkContext } from "../../shared/client/index.ts";
+import type { OutputFile } from "../../shared/client/runner/result-store.ts";
 import { sha256Of } from "../../shared/contract/files.ts";
 import type { Job } from "../../shared/contract/index.ts";
 import type { BlobCache, BlobFolders } from "./blob-sources.ts";
-import { syncToDisk } from "./state-folder.ts";
 
 export interface BlobSources {
   folders: BlobFolders;
@@ -35,7 +33,7 @@ export async function placeInputs(
   { folders, cache, allowsMissing }: BlobSources,
   job: Job,
   { folder, draft }: Places,
-  { signal, downloadInput, note }: FullWorkContext & { note: Note },
+  { signal, downloadInput, note }: WorkContext & { note: Note },
 ): Promise<string | undefined> {
   /** Returns the reason if the blob is not there. */
   async function place(name: string, blob: string): Promise<string | undefined> {
@@ -79,6 +77,8 @@ export async function findOutputs(folder: string, note: Note, name = ""): Promis
     const stats = await lstat(file);
     if (stats.isFile() && name) return [{ name, file }];
     if (stats.isDirectory()) {
+      // A program may leave a folder read-only, and it has to be removed in the end.
+      await chmod(file, 0o700).catch(() => {});
       const found: OutputFile[][] = [];
       for (const child of await namesIn(file)) found.push(await findOutputs(folder, note, join(name, child)));
       return found.flat();
@@ -106,26 +106,30 @@ async function namesIn(folder: string): Promise<string[]> {
 }
 
 /** Adds a name to those that are taken, with `~` after it if it needs that to be new. */
-export function claimName(name: string, taken: Set<string>): string {
+function claimName(name: string, taken: Set<string>): string {
   if (taken.has(name)) return claimName(`${name}~`, taken);
   taken.add(name);
   return name;
 }
 
-/** Moves a file so that it outlasts a power cut. Its new name appears only when it is whole. */
-export async function moveDurably(from: string, to: string, draft: string): Promise<void> {
-  await mkdir(dirname(to), { recursive: true, mode: 0o700 });
-  try {
-    await rename(from, to);
-  } catch {
-    // It is on another file system, or in a folder that the program made read-only.
+/** Renames the outputs that have a secret in their name. The file is renamed too, since errors quote its path. */
+export async function maskNames(
+  folder: string,
+  outputs: OutputFile[],
+  mask: (name: string) => string,
+  note: Note,
+): Promise<OutputFile[]> {
+  const taken = new Set(outputs.map(({ name }) => name));
+  const masked: OutputFile[] = [];
+  for (const output of outputs) {
+    const name = mask(output.name) === output.name ? output.name : claimName(mask(output.name), taken);
+    const file = join(folder, name);
     try {
-      await copyFile(from, draft, constants.COPYFILE_FICLONE);
-      await rename(draft, to);
-    } finally {
-      await rm(draft, { force: true });
+      if (file !== output.file) await mkdir(dirname(file), { recursive: true }).then(() => rename(output.file, file));
+      masked.push({ name, file });
+    } catch (error) {
+      note(`The output ${JSON.stringify(name)} was not uploaded: ${messageOf(error)}`);
     }
   }
-  // The file has moved either way, and one that cannot be opened is named when its upload fails.
-  await Promise.allSettled([to, dirname(to)].map(syncToDisk));
+  return masked;
 }

@@ -1,45 +1,35 @@
-// Keeps an attempt's result and outputs on disk, from the end of its program until the service has them.
+// Keeps each attempt on disk until the service has its result, and takes over those of runners that have died.
 import { randomBytes } from "node:crypto";
-import { existsSync, mkdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
-import { chmod, copyFile, readFile, rename, rm, truncate } from "node:fs/promises";
+import { existsSync, renameSync, rmSync } from "node:fs";
+import { mkdir, readdir, rename, rm, truncate } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { dirname, join, resolve } from "node:path";
 import * as z from "zod";
 import { messageOf } from "../../shared/client/http/error.ts";
-import type { RunnerEvent, WorkResult } from "../../shared/client/index.ts";
-import {
-  type KeptResult,
-  type OutputFile,
-  type Progress,
-  progressSchema,
-  type ResultStore,
-} from "../../shared/client/runner/options.ts";
+import type { RunnerEvent } from "../../shared/client/index.ts";
+import { resultOf, toDraft } from "../../shared/client/runner/draft.ts";
+import type { KeptResult, Progress, ResultStore } from "../../shared/client/runner/result-store.ts";
 import { ALL_TENANTS } from "../../shared/contract/fields.ts";
-import type { Job } from "../../shared/contract/index.ts";
 import { itemKinds } from "../../shared/contract/result.ts";
 import type { Lease } from "../../shared/contract/runner-messages.ts";
 import { systemCode } from "../context.ts";
-import { moveDurably } from "./job-files.ts";
-import { DAY_MS, type Pending, type StateFolder, syncToDisk, type Tell, writeDurably } from "./state-folder.ts";
+import { AttemptFolder, type Pending, type Run, TEMP_PREFIX } from "./attempt-folder.ts";
+import { readResultFile, resultText } from "./result-file.ts";
+import { DAY_MS, type StateFolder, syncToDisk, type Tell, writeDurably } from "./state-folder.ts";
 
-const RESULT_FILE = "result.json";
-/** The result file as the program wrote it. It stays only if the result may lack some of it. */
-const ORIGINAL_FILE = "original";
-const OUTPUTS_FOLDER = "outputs";
-const OUTPUT_DRAFT_FILE = "output-draft";
-const DRAFT_FILE = "draft";
 /** The owner of a result that any runner may take over. */
 const NOBODY = "nobody";
-
-const pendingSchema = z.object({
-  url: z.string(),
-  // Not the whole schema, which would refuse a job from a newer service.
-  lease: z.custom<Lease>((lease) => z.object({ job: z.object({ tenant: z.string() }) }).safeParse(lease).success),
-  progress: progressSchema,
-});
 
 /** The results that a runner may deliver. No other service must ever see them, or their lease tokens. */
 interface Reach {
   url: string;
   tenants: readonly string[];
+  /** Reads what the program of a dead runner left. Undefined if this runner would let one of its secrets through. */
+  recover?: (folder: AttemptFolder, run: Run) => Promise<Recovered | undefined>;
+}
+
+export interface Recovered extends Pick<KeptResult, "result" | "outputs">, Pick<Progress, "stopped"> {
+  logs: string;
 }
 
 type AttemptRef = Pick<Lease, "job" | "attempt">;
@@ -52,114 +42,86 @@ interface Leftovers {
 }
 
 interface Entry {
-  name: string;
-  hasResult: boolean;
-  isDeliverable: boolean;
-  keepsOriginal: boolean;
+  folder: AttemptFolder;
+  /** Without `progress` while a restart could not deliver the result. */
+  pending: Pending;
 }
 
 export class KeptResults implements ResultStore {
-  readonly #folder: StateFolder;
+  readonly #state: StateFolder;
   readonly #reach: Reach;
   readonly #tell: Tell;
   /** The entries of the attempts in progress. */
   readonly #entries = new Map<string, Entry>();
   /** The names of results that this runner has tried, or cannot deliver. */
   readonly #passedOver = new Set<string>();
-  readonly #removals = new Map<string, () => void>();
+  #hasOrphan = false;
   #pruneAt = 0;
   #lastTrouble = "";
 
-  constructor(folder: StateFolder, { url, tenants }: Reach, tell: Tell) {
-    this.#folder = folder;
-    this.#reach = { url: url.replace(/\/+$/, ""), tenants };
+  constructor(state: StateFolder, reach: Reach, tell: Tell) {
+    this.#state = state;
+    this.#reach = { ...reach, url: reach.url.replace(/\/+$/, "") };
     this.#tell = tell;
   }
 
-  /** Copies the result file before it is read. Returns the copy's path. */
-  async saveOriginal(ref: AttemptRef, file: string): Promise<string | undefined> {
-    return this.#orTell(`keep the result file of ${ref.job.id}`, async () => {
-      const path = this.#folder.resultPath(this.#entryOf(ref).name, ORIGINAL_FILE);
-      await copyFile(file, path);
-      await chmod(path, 0o600);
-      return path;
-    });
+  /** Whether the last `takeOver` found a program that is still running although its runner has died. */
+  get hasOrphan(): boolean {
+    return this.#hasOrphan;
   }
 
-  /** For a result file that could not be read whole. */
-  keepOriginal(ref: AttemptRef): void {
-    const entry = this.#entries.get(keyOf(ref));
-    if (entry) entry.keepsOriginal = true;
+  /** Makes the folders for a program, and notes all that another runner would need to deliver what it leaves. */
+  async begin(lease: Lease, reading: Omit<Run, "temp_folder">): Promise<{ folder: AttemptFolder; run: Run }> {
+    const { folder, pending } = await this.#entryOf(lease);
+    const run = { ...reading, temp_folder: resolve(tmpdir(), TEMP_PREFIX + randomBytes(8).toString("hex")) };
+    pending.run = run;
+    await folder.writePending(pending);
+    await mkdir(run.temp_folder, { mode: 0o700 });
+    return { folder, run };
   }
 
-  /** Calls `remove` once the outputs have been moved out of the program's folder, or uploaded from it. */
-  onceOutputsAreOut(ref: AttemptRef, remove: () => void): void {
-    this.#removals.set(keyOf(ref), remove);
-  }
-
-  async saveOutputs(lease: Lease, outputs: OutputFile[]): Promise<OutputFile[]> {
-    const saved: OutputFile[] = [];
-    for (const { name, file } of outputs) {
-      await this.#orTell(`keep the output ${name} of ${lease.job.id}, so a restart would lose it`, async () => {
-        const entry = this.#entryOf(lease);
-        const path = this.#folder.resultPath(entry.name, `${OUTPUTS_FOLDER}/${name}`);
-        await moveDurably(file, path, this.#folder.resultPath(entry.name, OUTPUT_DRAFT_FILE));
-        saved.push({ name, file: path });
-      });
-    }
-    if (saved.length === outputs.length) this.#removeProgramFolder(lease);
-    return saved;
-  }
-
-  async save({ lease, result, progress }: Omit<KeptResult, "outputs">): Promise<void> {
-    await this.#orTell(`keep the result of ${lease.job.id}, so it waits in memory`, async () => {
-      const entry = this.#entryOf(lease);
-      const path = (file: string): string => this.#folder.resultPath(entry.name, file);
-      await writeDurably(path(RESULT_FILE), resultText(lease.job, result), path(DRAFT_FILE));
-      await syncToDisk(this.#folder.resultPath(""));
-      entry.hasResult = true;
-      await this.#writePending(entry, lease, progress);
-      entry.isDeliverable = true;
-      if (!entry.keepsOriginal) await rm(path(ORIGINAL_FILE), { force: true });
+  async save(kept: KeptResult): Promise<void> {
+    await this.#orTell(`keep the result of ${kept.lease.job.id}, so it waits in memory`, async () => {
+      const entry = await this.#entryOf(kept.lease);
+      await orUndeliverable(entry, () => store(entry, kept));
+      await this.#removeRun(entry);
     });
   }
 
   async saveProgress(lease: Lease, progress: Progress): Promise<void> {
     const entry = this.#entries.get(keyOf(lease));
-    if (!entry?.isDeliverable) return;
-    await this.#orTell(`note how far the result of ${lease.job.id} has come`, async () => {
-      try {
-        await this.#writePending(entry, lease, progress);
-      } catch (error) {
-        // Resuming from an older note could send findings twice.
-        entry.isDeliverable = false;
-        await truncate(this.#folder.pendingPath(entry.name));
-        throw error;
-      }
-    });
+    if (!entry?.pending.progress) return;
+    entry.pending.progress = progress;
+    await this.#orTell(`note how far the result of ${lease.job.id} has come`, () =>
+      orUndeliverable(entry, () => entry.folder.writePending(entry.pending)),
+    );
   }
 
   async takeOver(): Promise<KeptResult[]> {
     const taken: KeptResult[] = [];
+    this.#hasOrphan = false;
     await this.#orTell("look for kept results", async () => {
-      const { presence } = this.#folder;
-      await this.#folder.make();
-      for (const pending of await this.#folder.listPending()) {
-        if (pending.owner === presence.id || this.#passedOver.has(pending.name)) continue;
-        if (await presence.isAlive(pending.owner)) continue;
-        const kept = await this.#take(pending);
+      const { presence } = this.#state;
+      await this.#state.make();
+      for (const { name, owner } of await this.#state.listPending()) {
+        if (owner === presence.id || this.#passedOver.has(name) || (await presence.isAlive(owner))) continue;
+        const folder = new AttemptFolder(this.#state, name);
+        const isOrphan = await presence.isAlive(folder.guardId);
+        this.#hasOrphan ||= isOrphan;
+        const kept = !isOrphan && (await this.#claim(folder, owner)) && (await this.#take(folder));
         if (kept) taken.push(kept);
       }
     });
     if (Date.now() >= this.#pruneAt) {
       this.#pruneAt = Date.now() + DAY_MS;
-      await this.#orTell("remove old results", () => this.#folder.prune(this.#tell));
+      await this.#orTell("remove old results", () => this.#state.prune(this.#tell));
     }
     return taken;
   }
 
   async heldByOthers(): Promise<string[]> {
-    return (await this.#orTell("look for kept results", () => this.#folder.heldByOthers())) ?? [];
+    const names = (await this.#orTell("look for kept results", () => this.#state.heldByOthers())) ?? [];
+    return names.filter((name) => new AttemptFolder(this.#state, name).hasEnded);
   }
 
   /**
@@ -167,100 +129,105 @@ export class KeptResults implements ResultStore {
    */
   settle(ended: Extract<RunnerEvent, { type: "ended" }>): Leftovers {
     const { job, outcome, undelivered, undeliveredOutputs = [] } = ended;
-    this.#removeProgramFolder(ended);
-    const hasItems = itemKinds.some((kind) => undelivered?.[kind]?.length);
-    if (!hasItems && !this.#entries.has(keyOf(ended))) return {};
+    const entry = this.#entries.get(keyOf(ended));
+    if (!entry) return {};
+    this.#entries.delete(keyOf(ended));
+    const { folder, pending } = entry;
     try {
-      const { name, hasResult, isDeliverable, keepsOriginal } = this.#entryOf(ended);
-      const path = (file = ""): string => this.#folder.resultPath(name, file);
-      const keepsOutputs = undeliveredOutputs.some(({ file }) => file.startsWith(path()) && existsSync(file));
-      const outputs = keepsOutputs && { outputs_kept_in: path(OUTPUTS_FOLDER) };
-      if (undelivered && isDeliverable && outcome === "abandoned") {
-        this.#passedOver.add(name);
-        renameSync(this.#folder.pendingPath(name), this.#folder.pendingPath(name, NOBODY));
-        return { kept_in: path(RESULT_FILE), ...outputs, is_deliverable: true };
+      const outputs = undeliveredOutputs.some(({ file }) => existsSync(file)) && { outputs_kept_in: folder.outputDir };
+      if (undelivered && pending.progress && outcome === "abandoned") {
+        this.#passedOver.add(folder.name);
+        renameSync(folder.pendingFile, this.#state.pendingPath(folder.name, NOBODY));
+        return { kept_in: folder.resultFile, ...outputs, is_deliverable: true };
       }
-      const keepsResult = undelivered && (hasResult || hasItems);
-      if (keepsResult && !hasResult) writeFileSync(path(RESULT_FILE), resultText(job, undelivered), { mode: 0o600 });
-      rmSync(this.#folder.pendingPath(name), { force: true });
-      if (!keepsResult && !keepsOriginal && !keepsOutputs) {
-        rmSync(path(), { recursive: true, force: true });
+      const hasItems = itemKinds.some((kind) => undelivered?.[kind]?.length);
+      // The report is still there if the result could not be stored.
+      const files = [...(hasItems ? [folder.resultFile, folder.reportFile] : []), folder.originalFile];
+      const kept_in = files.find((file) => existsSync(file));
+      if (pending.run && !pending.progress) rmSync(pending.run.temp_folder, { recursive: true, force: true });
+      if (!kept_in && !outputs) {
+        folder.remove();
         return {};
       }
-      if (!keepsResult) rmSync(path(RESULT_FILE), { force: true });
-      if (!keepsOriginal) rmSync(path(ORIGINAL_FILE), { force: true });
-      if (!keepsOutputs) rmSync(path(OUTPUTS_FOLDER), { recursive: true, force: true });
+      const unwanted = [folder.pendingFile, folder.exitFile, folder.resultFile, !outputs && folder.outputDir];
+      for (const path of unwanted) if (path && path !== kept_in) rmSync(path, { recursive: true, force: true });
       this.#pruneAt = 0;
-      const result = (keepsResult || keepsOriginal) && { kept_in: path(keepsResult ? RESULT_FILE : ORIGINAL_FILE) };
-      return { ...result, ...outputs };
+      return { kept_in, ...outputs };
     } catch (error) {
       this.#tell(`Cannot ${undelivered ? "keep" : "clear away"} the result of ${job.id}: ${messageOf(error)}`);
       return {};
-    } finally {
-      this.#entries.delete(keyOf(ended));
     }
   }
 
-  #removeProgramFolder(ref: AttemptRef): void {
-    this.#removals.get(keyOf(ref))?.();
-    this.#removals.delete(keyOf(ref));
-  }
-
-  /** The pending file comes first, so that no other runner takes the folder for a leftover. */
-  #entryOf(ref: AttemptRef): Entry {
-    const known = this.#entries.get(keyOf(ref));
-    if (known) return known;
-    const time = new Date().toISOString().replace(/[-:.]/g, "");
-    const name = `${time}-${ref.job.id.slice(0, 64).replace(/[^\w-]/g, "_")}-${randomBytes(3).toString("hex")}`;
-    const entry = { name, hasResult: false, isDeliverable: false, keepsOriginal: false };
-    writeFileSync(this.#folder.pendingPath(name), "", { mode: 0o600 });
-    this.#entries.set(keyOf(ref), entry);
-    mkdirSync(this.#folder.resultPath(name), { mode: 0o700 });
+  async #entryOf(lease: Lease): Promise<Entry> {
+    const entry = this.#entries.get(keyOf(lease)) ?? {
+      folder: await AttemptFolder.make(this.#state, lease.job.id),
+      pending: { url: this.#reach.url, lease },
+    };
+    this.#entries.set(keyOf(lease), entry);
     return entry;
   }
 
-  #writePending({ name }: Entry, lease: Lease, progress: Progress): Promise<void> {
-    const text = JSON.stringify({ url: this.#reach.url, lease, progress });
-    return writeDurably(this.#folder.pendingPath(name), text, this.#folder.resultPath(name, DRAFT_FILE));
+  /** A folder that cannot be removed must not cost the result. */
+  async #removeRun({ folder, pending }: Entry): Promise<void> {
+    await this.#orTell(`remove the files of ${pending.lease.job.id}`, () => folder.removeRun(pending.run));
   }
 
-  /** Claims a result by renaming its pending file, which only one runner can do. Only then is it safe to read. */
-  async #take({ name, owner }: Pending): Promise<KeptResult | undefined> {
-    const [mine, free] = [this.#folder.pendingPath(name), this.#folder.pendingPath(name, NOBODY)];
-    const path = (file = ""): string => this.#folder.resultPath(name, file);
+  /** Renames the pending file, which only one runner can do. Only then is it safe to read. */
+  async #claim(folder: AttemptFolder, owner: string): Promise<boolean> {
     try {
-      await rename(this.#folder.pendingPath(name, owner), mine);
+      await rename(this.#state.pendingPath(folder.name, owner), folder.pendingFile);
+      this.#passedOver.add(folder.name);
+      return true;
     } catch (error) {
-      if (systemCode(error) === "ENOENT") return undefined;
+      if (systemCode(error) === "ENOENT") return false;
       throw error;
     }
-    this.#passedOver.add(name);
+  }
+
+  async #take(folder: AttemptFolder): Promise<KeptResult | undefined> {
+    const giveUp = (): Promise<void> => rename(folder.pendingFile, this.#state.pendingPath(folder.name, NOBODY));
+    const leaveFor = async (runner: string): Promise<undefined> => {
+      await giveUp();
+      this.#tell(`The result in ${folder.path} waits for a runner ${runner}.`);
+    };
     try {
-      const text = await readFile(mine, "utf8");
-      if (text === "") throw new Error("its runner ended before it had stored all of it");
-      const { url, lease, progress } = pendingSchema.parse(JSON.parse(text));
+      const pending = await folder.readPending();
+      // Its runner died just after it had made the folder, or while it removed it.
+      if (!existsSync(folder.path) || (!pending && !(await holdsWork(folder)))) return void folder.remove();
+      if (!pending) throw new Error("its runner ended before it had stored all of it");
+      const { url, lease } = pending;
       const { tenant } = lease.job;
       if (url !== this.#reach.url || !this.#reach.tenants.some((served) => [ALL_TENANTS, tenant].includes(served))) {
-        await rename(mine, free);
-        this.#tell(`The result in ${path()} waits for a runner of ${tenant} at ${url}.`);
-        return undefined;
+        return await leaveFor(`of ${tenant} at ${url}`);
       }
-      const result: WorkResult = JSON.parse(await readFile(path(RESULT_FILE), "utf8"));
-      const keepsOriginal = existsSync(path(ORIGINAL_FILE));
-      const outputs = (progress.outputs ?? []).map((output) => ({
-        name: output,
-        file: path(`${OUTPUTS_FOLDER}/${output}`),
-      }));
-      this.#entries.set(keyOf(lease), { name, hasResult: true, isDeliverable: true, keepsOriginal });
-      return { lease, result, outputs, progress };
+      const entry = { folder, pending };
+      const kept = pending.progress ? await load(entry, pending.progress) : await this.#recover(entry);
+      if (!kept) return await leaveFor("that masks the same values as the one that started its program");
+      await this.#removeRun(entry);
+      this.#entries.set(keyOf(lease), entry);
+      return kept;
     } catch (error) {
       // A failing disk, or a lack of file descriptors, may be over by the next start.
-      await ((systemCode(error) ?? "ENOENT") === "ENOENT" ? rm(mine, { force: true }) : rename(mine, free));
+      await ((systemCode(error) ?? "ENOENT") === "ENOENT" ? rm(folder.pendingFile, { force: true }) : giveUp());
       // A parser's message could quote the lease token.
       const reason = error instanceof SyntaxError || error instanceof z.ZodError ? "it is damaged" : messageOf(error);
-      if (existsSync(path())) this.#tell(`The result in ${path()} cannot be delivered: ${reason}.`);
+      this.#tell(`The result in ${folder.path} cannot be delivered: ${reason}.`);
       return undefined;
     }
+  }
+
+  async #recover(entry: Entry): Promise<KeptResult | undefined> {
+    const { lease, run } = entry.pending;
+    const found = run && (await this.#reach.recover?.(entry.folder, run));
+    if (!found) return undefined;
+    const { outputs, logs, stopped } = found;
+    const draft = toDraft(found.result, lease.job);
+    const names = outputs.length > 0 ? outputs.map(({ name }) => name) : undefined;
+    const progress = { stopped, last_logs: logs, faults: draft.faults, outputs: names };
+    const kept = { lease, result: resultOf(draft), outputs, progress };
+    await store(entry, kept);
+    return kept;
   }
 
   async #orTell<Value>(task: string, action: () => Promise<Value>): Promise<Value | undefined> {
@@ -280,6 +247,34 @@ function keyOf({ job, attempt }: AttemptRef): string {
   return `${job.tenant}/${job.id}/${attempt}`;
 }
 
-function resultText(job: Job, result: WorkResult): string {
-  return JSON.stringify({ job_id: job.id, ...result });
+/** The pending file is written last. Until then, a restart reads the report again. */
+async function store({ folder, pending }: Entry, { lease, result, outputs, progress }: KeptResult): Promise<void> {
+  await writeDurably(folder.resultFile, resultText(lease.job.id, result), folder.draftFile);
+  // A file that cannot be opened is named when its upload fails.
+  for (const path of new Set(outputs.flatMap(({ file }) => [file, dirname(file)])))
+    await syncToDisk(path).catch(() => {});
+  Object.assign(pending, { progress, outputs: outputs.map(({ name }) => name) });
+  await folder.writePending(pending);
+}
+
+async function load({ folder, pending }: Entry, progress: Progress): Promise<KeptResult> {
+  pending.outputs ??= progress.outputs;
+  const outputs = (pending.outputs ?? []).map((name) => ({ name, file: join(folder.outputDir, name) }));
+  return { lease: pending.lease, result: await readResultFile(folder.resultFile), outputs, progress };
+}
+
+/** If a note cannot be written, the delivery goes on without notes. Resuming from an older one could send findings twice. */
+async function orUndeliverable({ folder, pending }: Entry, write: () => Promise<void>): Promise<void> {
+  try {
+    await write();
+  } catch (error) {
+    pending.progress = undefined;
+    await truncate(folder.pendingFile);
+    throw error;
+  }
+}
+
+async function holdsWork(folder: AttemptFolder): Promise<boolean> {
+  const entries = await readdir(folder.path, { recursive: true, withFileTypes: true });
+  return entries.some((entry) => entry.isFile() && join(entry.parentPath, entry.name) !== folder.draftFile);
 }

@@ -18,13 +18,22 @@ export class Presence {
   readonly id = randomBytes(6).toString("hex");
   readonly #folder: string;
   #server: Server | undefined;
+  #announcing: Promise<void> | undefined;
 
   constructor(folder: string) {
     this.#folder = folder;
   }
 
+  socketOf(id: string): string {
+    return join(this.#folder, id);
+  }
+
   /** Listens, unless its socket is there already. It also clears away the sockets of runners that were killed. */
-  async announce(): Promise<void> {
+  announce(): Promise<void> {
+    return (this.#announcing ??= this.#listen().finally(() => (this.#announcing = undefined)));
+  }
+
+  async #listen(): Promise<void> {
     if (existsSync(join(this.#folder, this.id))) return;
     this.#server?.close();
     const server = createServer((socket) => socket.destroy()).unref();

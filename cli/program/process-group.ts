@@ -1,181 +1,118 @@
-// Starts a program, reads its output, and makes sure that none of its processes is left running.
-import { type ChildProcess, execFile, spawn } from "node:child_process";
+// Runs a program under a guard, which makes sure that none of its processes is left running, whatever becomes of this one.
+import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
-import { appendFileSync, closeSync, constants, openSync, unlinkSync } from "node:fs";
-import { Socket } from "node:net";
-import type { Readable } from "node:stream";
-import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
-import { promisify } from "node:util";
-import { messageOf } from "../../shared/client/http/error.ts";
-import type { FullWorkContext } from "../../shared/client/index.ts";
+import { readFileSync } from "node:fs";
+import { createRequire } from "node:module";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { WorkContext } from "../../shared/client/index.ts";
+import type { WorkControl } from "../../shared/client/runner/options.ts";
 import { onAbort } from "../../shared/client/time.ts";
-import { systemCode } from "../context.ts";
-import type { Secrets } from "./secrets.ts";
+import type { Exit, FromGuard, Start, ToGuard } from "./guard-messages.ts";
+import type { MaskedLog, Secrets } from "./secrets.ts";
 
-export interface Program {
-  command: string;
-  args: string[];
-  env: NodeJS.ProcessEnv;
-  killAfterSecs: number;
+export type { Exit };
+
+export interface Program extends Pick<Start, "command" | "args" | "env" | "killAfterSecs" | "isResultOnStdout"> {
   secrets: Secrets;
 }
 
-interface OutputPaths {
-  /** Where the pipe for the log can be made. */
-  pipe: string;
-  /** The file that takes standard output, which otherwise goes to the log. */
-  stdout?: string;
+interface Paths extends Pick<Start, "pipe" | "resultFile" | "exitFile"> {
+  guardSocket: string;
 }
 
-export interface Exit {
-  code: number | null;
-  signal: NodeJS.Signals | null;
-}
-
+/** The guard's time limit is this much later than the runner's own, so that it acts only if the runner does not. */
+const GUARD_DELAY_MS = 1000;
 const POLL_MS = 20;
-/**
- * How long to wait for what no signal can end: a zombie that nobody reaps, or a pipe held open from outside the group.
- */
-const LEFTOVER_MS = 1000;
+/** How often to look for the end of a group that was killed. A zombie that nobody reaps never goes. */
+const MAX_POLLS = 50;
 
 /** Runs a program in a process group of its own. It resolves only when all of that group has stopped. */
-export async function runInGroup(program: Program, paths: OutputPaths, context: FullWorkContext): Promise<Exit> {
-  const { signal, log, markFinished } = context;
-  const pipes = paths.stdout ? [paths.pipe, stdoutPipeOf(paths)] : [paths.pipe];
-  // Node's own pipes are sockets, which a program cannot open as /dev/stderr, and it cannot share one between streams.
-  const hasPipe = await promisify(execFile)("mkfifo", ["-m", "600", ...pipes], { env: program.env }).then(
-    () => true,
-    () => false,
-  );
+export async function runInGroup(
+  { secrets, command, args, env, killAfterSecs, isResultOnStdout }: Program,
+  { guardSocket, pipe, resultFile, exitFile }: Paths,
+  { signal, log }: Pick<WorkContext, "signal" | "log">,
+  control: WorkControl,
+): Promise<Exit> {
   signal.throwIfAborted();
-  const { child, logs, result } = start(program, paths, hasPipe);
-  const streams = result ? [...logs, result] : logs;
-  const group = child.pid;
-  if (group === undefined) {
-    for (const stream of streams) stream.destroy();
-    throw (await once(child, "error"))[0];
-  }
+  const guard = startGuard(guardSocket, env);
+  // A guard that has ended needs no more messages.
+  const send = (message: ToGuard): void => void guard.send(message, () => {});
+  const logs: MaskedLog[] = [];
+  let group: number | undefined;
+  let last: Extract<FromGuard, { type: "done" | "failed" }> | undefined;
 
-  const copied = result && paths.stdout ? copyToFile(result, paths.stdout) : undefined;
-  const logged = Promise.all([copied, ...logs.map((stream) => copyToLog(stream, program.secrets, log))]);
-  const exited = new Promise((resolve) => child.once("exit", resolve));
-  const forget = onExit(() => signalGroup(group, "SIGKILL"));
-  await Promise.race([exited, new Promise<void>((resolve) => onAbort(signal, resolve))]);
-  markFinished();
-
-  // Also after an exit: what the program left behind could drive the device during the next job.
-  await stopGroup(group, program.killAfterSecs * 1000);
-  forget();
-  // After a busy second the timer fires before the pipe is read, so reading gets one more turn.
-  await Promise.race([logged, sleep(LEFTOVER_MS, undefined, { ref: false }).then(() => nextTurn())]);
-  for (const stream of streams) stream.destroy();
-  await Promise.all([logged, exited]);
-  const fault = await copied;
-  if (fault) throw new Error(`The program's standard output could not be stored: ${messageOf(fault)}`);
-  return { code: child.exitCode, signal: child.signalCode };
-}
-
-interface Started {
-  child: ChildProcess;
-  /** What makes up the log: the one pipe or, on a machine without mkfifo, Node's sockets. */
-  logs: Readable[];
-  /** Standard output, if it is the result. Were it a file, each `> /dev/stdout` would wipe what came before. */
-  result?: Readable;
-}
-
-function start({ command, args, env }: Program, paths: OutputPaths, hasPipe: boolean): Started {
-  const readEnds: Readable[] = [];
-  const writeEnds: number[] = [];
-  const openEnd = (path: string, flags: string | number): number => {
-    const descriptor = openSync(path, flags);
-    writeEnds.push(descriptor);
-    return descriptor;
+  const start = (): void => {
+    // Only now can a runner that comes after this one see the guard, so no program starts unseen.
+    if (signal.aborted) return void guard.kill("SIGKILL");
+    control.onTimeLimit(({ leftMs, reason }) => {
+      send({ type: "limit", atMs: Number(process.hrtime.bigint() / 1_000_000n) + leftMs + GUARD_DELAY_MS, reason });
+    });
+    send({ type: "start", command, args, env, killAfterSecs, isResultOnStdout, pipe, resultFile, exitFile });
+    control.trackStage(() => {
+      const exit = last?.type === "done" ? last.exit : readExit(exitFile);
+      return exit && !exit.stopped ? "finished" : "started";
+    });
+    onAbort(signal, () => {
+      send({ type: "stop", reason: control.stopReason() ?? "shutdown" });
+      guard.kill("SIGCONT");
+    });
   };
-  const openPipe = (path: string): number => {
-    readEnds.push(new Socket({ fd: openSync(path, constants.O_RDONLY | constants.O_NONBLOCK), writable: false }));
-    const descriptor = openEnd(path, constants.O_WRONLY);
-    unlinkSync(path);
-    return descriptor;
-  };
-  try {
-    const stderr = hasPipe ? openPipe(paths.pipe) : "pipe";
-    const file = paths.stdout ? openEnd(paths.stdout, "a") : undefined;
-    const stdout = hasPipe && paths.stdout ? openPipe(stdoutPipeOf(paths)) : (file ?? stderr);
-    const child = spawn(command, args, { env, detached: true, stdio: ["ignore", stdout, stderr] });
-    const [pipe, result] = readEnds;
-    return { child, logs: [pipe, child.stdout, child.stderr].filter((stream) => !!stream), result };
-  } catch (error) {
-    for (const stream of readEnds) stream.destroy();
-    throw error;
-  } finally {
-    for (const descriptor of writeEnds) closeSync(descriptor);
-  }
-}
-
-function stdoutPipeOf({ pipe }: OutputPaths): string {
-  return `${pipe}-stdout`;
-}
-
-/**
- * Returns the error if a part is missing. It writes at once, so that nothing waits in memory when the stream is cut
- * off.
- */
-async function copyToFile(stream: Readable, file: string): Promise<unknown> {
-  let fault: unknown;
-  stream.on("data", (chunk: Buffer) => {
-    try {
-      if (!fault) appendFileSync(file, chunk);
-    } catch (error) {
-      fault = error;
-    }
+  guard.on("message", (message: FromGuard) => {
+    if (message.type === "ready") start();
+    else if (message.type === "started") group = message.group;
+    else if (message.type === "log") (logs[message.source] ??= secrets.maskLog(log)).write(message.text);
+    else last = message;
   });
-  stream.on("error", (error) => (fault = error));
-  await new Promise((resolve) => stream.once("close", resolve));
-  return fault;
+  const forget = onExit(() => guard.kill("SIGQUIT"));
+  await once(guard, "close").finally(forget);
+  for (const masked of logs) masked?.end();
+
+  if (last?.type === "done") return last.exit;
+  if (group !== undefined) await killGroup(group);
+  if (last) throw Object.assign(new Error(last.message), { code: last.code });
+  if (group === undefined) throw new Error("The program's guard ended before it had started the program.");
+  return readExit(exitFile) ?? { code: null, signal: "SIGKILL" };
 }
 
-/** Holds back a character or a secret that a chunk has cut in two. */
-async function copyToLog(stream: Readable, secrets: Secrets, log: FullWorkContext["log"]): Promise<void> {
-  const masked = secrets.maskLog(log);
-  stream.setEncoding("utf8").on("data", masked.write);
-  stream.on("error", (error) => masked.write(`\nThe program's output cannot be read: ${error.message}\n`));
-  await new Promise((resolve) => stream.once("close", resolve));
-  masked.end();
+function startGuard(socket: string, env: NodeJS.ProcessEnv): ChildProcess {
+  // NODE_OPTIONS and the like are meant for the program.
+  const plainEnv = Object.fromEntries(Object.entries(env).filter(([name]) => !name.startsWith("NODE_")));
+  return spawn(process.execPath, [createRequire(import.meta.url).resolve("#guard"), socket], {
+    env: plainEnv,
+    // Out of reach of a signal to the runner's group.
+    detached: true,
+    stdio: ["ignore", "ignore", "ignore", "ipc"],
+  });
 }
 
-async function stopGroup(group: number, graceMs: number): Promise<void> {
-  if (!signalGroup(group, "SIGTERM") || (await endsWithin(group, graceMs))) return;
-  signalGroup(group, "SIGKILL");
-  await endsWithin(group, LEFTOVER_MS);
-}
-
-async function endsWithin(group: number, ms: number): Promise<boolean> {
-  for (const deadline = performance.now() + ms; signalGroup(group, 0); await sleep(POLL_MS)) {
-    if (performance.now() >= deadline) return false;
-  }
-  return true;
-}
-
-/** Returns whether the group still has a member. */
-function signalGroup(group: number, signal: NodeJS.Signals | 0): boolean {
+/** Undefined if the guard has noted no exit. */
+export function readExit(file: string): Exit | undefined {
   try {
-    return process.kill(-group, signal);
-  } catch (error) {
-    return systemCode(error) !== "ESRCH";
+    return JSON.parse(readFileSync(file, "utf8"));
+  } catch {
+    return undefined;
+  }
+}
+
+async function killGroup(group: number): Promise<void> {
+  try {
+    for (let polls = 0; polls < MAX_POLLS; polls++) {
+      process.kill(-group, "SIGKILL");
+      await sleep(POLL_MS);
+    }
+  } catch {
+    // It has no member left.
   }
 }
 
 const hooks = new Set<() => void>();
 
 function runHooks(): void {
-  for (const hook of [...hooks].reverse()) hook();
+  for (const hook of hooks) hook();
 }
 
-/**
- * Runs `hook`, newest first, if the process exits early. One listener serves all jobs. Returns a function that removes
- * it.
- */
-export function onExit(hook: () => void): () => void {
+/** Runs `hook` if the process exits early. One listener serves all jobs. Returns a function that removes it. */
+function onExit(hook: () => void): () => void {
   if (hooks.size === 0) process.on("exit", runHooks);
   hooks.add(hook);
   return () => {

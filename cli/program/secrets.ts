@@ -1,6 +1,10 @@
 // Hides tokens from the program, and masks secrets in its output.
+import { randomBytes, scryptSync } from "node:crypto";
 import { unescape as decodeUrlPart } from "node:querystring";
+import type { WorkResult } from "../../shared/client/index.ts";
+import { nextTurn } from "../../shared/client/time.ts";
 import { UsageError } from "../context.ts";
+import { type Range, SecretPattern } from "./spellings.ts";
 
 const TOKEN_VARIABLES = ["WERKBANK_TOKEN", "WERKBANK_RUNNER_TOKEN", "ADMIN_API_TOKEN"];
 const PROXY_VARIABLES = ["HTTPS_PROXY", "HTTP_PROXY", "https_proxy", "http_proxy"];
@@ -10,7 +14,16 @@ const MIN_SOUGHT_CHARS = 8;
 const MIN_CUT_CHARS = 4;
 const MASK = "[masked]";
 
-interface MaskedLog {
+/** How long masking may keep the event loop to itself. */
+const SLICE_MS = 10;
+
+/** Stands for some values without giving them away. */
+interface SecretHashes {
+  salt: string;
+  hashes: string[];
+}
+
+export interface MaskedLog {
   write: (text: string) => void;
   /** Flushes the text that was held back. */
   end: () => void;
@@ -18,8 +31,14 @@ interface MaskedLog {
 
 export class Secrets {
   readonly #tokens: string[];
-  /** Every way in which a secret is likely to be written. */
-  readonly #spellings: string[];
+  /** The secrets that the program is given. */
+  readonly #given: string[];
+  readonly #patterns: SecretPattern[];
+  /** Only these are masked in findings. */
+  readonly #longPatterns: SecretPattern[];
+  /** Those that a program could write as a number, which drops leading zeros. */
+  readonly #numbers: number[];
+  #hashes: SecretHashes | undefined;
 
   /** `names` are variables whose values the program needs, and nobody else should see. */
   constructor(env: NodeJS.ProcessEnv, tokenInUse: string, names: readonly string[]) {
@@ -33,9 +52,28 @@ export class Secrets {
     }
     this.#tokens = [tokenInUse, ...TOKEN_VARIABLES.map((name) => env[name]?.trim() ?? "")].filter(Boolean);
     const passwords = PROXY_VARIABLES.map((name) => /^(?:\w+:\/\/)?[^:/]*:(.+)@/.exec(env[name] ?? "")?.[1] ?? "");
-    const unasked = [...this.#tokens, ...passwords, ...passwords.map((password) => decodeUrlPart(password))];
-    const values = [...unasked.filter(isLong), ...names.map((name) => env[name] ?? "")];
-    this.#spellings = [...new Set(values.flatMap(spellingsOf))].filter(Boolean);
+    const unasked = [...passwords, ...passwords.map((password) => decodeUrlPart(password))].filter(isLong);
+    this.#given = [...new Set([...unasked, ...names.map((name) => env[name] ?? "")])];
+    const values = [...new Set([...this.#tokens.filter(isLong), ...this.#given].flatMap(partsOf))].filter(Boolean);
+    this.#longPatterns = values.filter(isLong).map((value) => new SecretPattern(value));
+    const short = values.filter((value) => !isLong(value));
+    this.#patterns = [...this.#longPatterns, ...short.map((value) => new SecretPattern(value))];
+    this.#numbers = values.filter((value) => isLong(value) && /^[+-]?\d+(\.\d+)?$/.test(value)).map(Number);
+  }
+
+  /** For the disk, where the values themselves must not be. */
+  get hashes(): SecretHashes {
+    return (this.#hashes ??= this.#hashWith(randomBytes(16).toString("hex")));
+  }
+
+  /** Whether these secrets include all that another runner had. */
+  covers({ salt, hashes }: SecretHashes): boolean {
+    const mine = this.#hashWith(salt).hashes;
+    return hashes.every((hash) => mine.includes(hash));
+  }
+
+  #hashWith(salt: string): SecretHashes {
+    return { salt, hashes: this.#given.map((value) => scryptSync(value, salt, 16).toString("hex")) };
   }
 
   /** Drops Werkbank's token variables, and any other that holds one of their values, as in "Bearer TOKEN". */
@@ -49,19 +87,61 @@ export class Secrets {
   }
 
   mask(text: string): string {
-    return maskIn(text, this.#spellings);
+    return maskIn(text, this.#patterns);
   }
 
-  /** Masks every text in the items, in place. A loop, since they may be nested deeper than the stack holds. */
-  maskItems(items: object[]): void {
-    const spellings = this.#spellings.filter(isLong);
-    const pending: object[] = [items];
+  /** Masks all that came from the program. The lists are changed in place. */
+  async maskResult(result: WorkResult): Promise<WorkResult> {
+    const { error, logs, status, started_at, finished_at, ...details } = result;
+    const fields = Object.entries(details);
+    const masked = fields.map(([, value]) => value);
+    await this.#maskWithin(masked);
+    return {
+      ...result,
+      ...Object.fromEntries(fields.map(([name], index) => [name, masked[index]])),
+      error: error && this.mask(error),
+      logs: logs && this.mask(logs),
+    };
+  }
+
+  /** Masks texts, numbers and keys. A loop, since they may be nested deeper than the stack holds. */
+  async #maskWithin(root: unknown[]): Promise<void> {
+    if (this.#longPatterns.length === 0) return;
+    const pending: object[] = [root];
+    let [steps, sliceStart] = [0, performance.now()];
     for (let holder = pending.pop(); holder; holder = pending.pop()) {
-      for (const [key, value] of Object.entries(holder)) {
-        if (typeof value === "string") Reflect.set(holder, key, maskIn(value, spellings));
-        else if (typeof value === "object" && value !== null) pending.push(value);
+      const keys = Array.isArray(holder) ? holder.keys() : this.#maskKeys(holder);
+      for (const key of keys) {
+        const value: unknown = Reflect.get(holder, key);
+        if (typeof value === "object" && value !== null) pending.push(value);
+        else Reflect.set(holder, key, this.#maskValue(value));
+        if (++steps % 64 > 0 || performance.now() - sliceStart < SLICE_MS) continue;
+        await nextTurn();
+        sliceStart = performance.now();
       }
     }
+  }
+
+  /** Returns the keys as they are afterwards. */
+  #maskKeys(holder: object): string[] {
+    return Object.keys(holder).map((key) => {
+      let masked = maskIn(key, this.#longPatterns);
+      if (masked === key) return key;
+      while (Object.hasOwn(holder, masked)) masked += "~";
+      Reflect.set(holder, masked, Reflect.get(holder, key));
+      Reflect.deleteProperty(holder, key);
+      return masked;
+    });
+  }
+
+  #maskValue(value: unknown): unknown {
+    if (typeof value === "string") return maskIn(value, this.#longPatterns);
+    if (typeof value !== "number" && typeof value !== "bigint") return value;
+    const digits = String(value);
+    // What is left of 00000001 is no secret, and could be any line number.
+    if (digits.length >= MIN_CUT_CHARS && this.#numbers.includes(Number(value))) return MASK;
+    const masked = maskIn(digits, this.#longPatterns);
+    return masked === digits ? value : masked;
   }
 
   /** Masks a text that arrives in pieces. Only an end that could be the start of a secret is held back. */
@@ -70,14 +150,14 @@ export class Secrets {
     /** How much of `held` the last mask has covered already. */
     let coveredChars = 0;
     const giveOut = (chars: number): void => {
-      const { masked, end } = maskRange(held, this.#spellings, coveredChars, chars);
+      const { masked, end } = maskRange(held, this.#patterns, coveredChars, chars);
       [held, coveredChars] = [held.slice(chars), end - chars];
       if (masked) log(masked);
     };
     return {
       write: (text) => {
         held += text;
-        giveOut(Math.min(held.length, ...this.#spellings.map((spelling) => startOfUnfinished(held, spelling))));
+        giveOut(Math.min(held.length, ...this.#patterns.map((pattern) => pattern.startOfUnfinished(held))));
       },
       end: () => giveOut(held.length),
     };
@@ -88,54 +168,35 @@ function isLong(value: string): boolean {
   return value.length >= MIN_SOUGHT_CHARS;
 }
 
-/** As it is, inside JSON, inside a URL, and as `set -x` quotes it. A key of several lines also goes line by line. */
-function spellingsOf(value: string): string[] {
+/** A key of several lines also goes line by line. */
+function partsOf(value: string): string[] {
   const whole = value.trim();
   const lines = whole.split("\n").map((line) => line.trim());
-  return [whole, ...lines.filter(isLong)].flatMap((text) => [
-    text,
-    JSON.stringify(text).slice(1, -1),
-    encodeURIComponent(text.toWellFormed()),
-    text.replaceAll("'", "'\\''"),
-    text.replaceAll("'", `'"'"'`),
-  ]);
+  return [whole, ...lines.filter(isLong)];
 }
 
-function maskIn(text: string, spellings: string[]): string {
-  const isClean = !spellings.some((spelling) => text.includes(spelling));
-  return maskCuts(isClean ? text : maskRange(text, spellings, 0, text.length).masked, spellings);
+function maskIn(text: string, patterns: SecretPattern[]): string {
+  return maskCuts(maskRange(text, patterns, 0, text.length).masked, patterns);
 }
 
 /** A report's reader ends a text that it cuts short with an ellipsis, and the cut can fall inside a secret. */
-function maskCuts(text: string, spellings: string[]): string {
+function maskCuts(text: string, patterns: SecretPattern[]): string {
   if (!text.includes("…")) return text;
   const pieces = text.split("…");
   const masked = pieces.slice(0, -1).map((piece) => {
-    const start = Math.min(...spellings.map((spelling) => startOfUnfinished(piece, spelling)));
+    const start = Math.min(...patterns.map((pattern) => pattern.startOfUnfinished(piece)));
     return piece.length - start >= MIN_CUT_CHARS ? piece.slice(0, start) + MASK : piece;
   });
   return [...masked, pieces.at(-1)].join("…");
 }
 
 /** The text between `from` and `to`. Secrets that overlap share one mask, and the last may reach past `to`, to `end`. */
-function maskRange(text: string, spellings: string[], from: number, to: number): { masked: string; end: number } {
-  const found: [start: number, end: number][] = [];
-  for (const spelling of spellings) {
-    for (let at = text.indexOf(spelling); at >= 0 && at < to; at = text.indexOf(spelling, at + 1)) {
-      found.push([at, at + spelling.length]);
-    }
-  }
+function maskRange(text: string, patterns: SecretPattern[], from: number, to: number): { masked: string; end: number } {
+  const found: Range[] = patterns.flatMap((pattern) => pattern.find(text)).filter(([start]) => start < to);
   let [masked, position] = ["", from];
   for (const [start, end] of found.sort(([a], [b]) => a - b)) {
     if (start >= position) masked += text.slice(position, start) + MASK;
     position = Math.max(position, end);
   }
   return { masked: masked + text.slice(position, to), end: Math.max(position, to) };
-}
-
-/** Where the longest end of `text` begins that more text could make into `spelling`. */
-function startOfUnfinished(text: string, spelling: string): number {
-  let start = Math.max(text.length - spelling.length + 1, 0);
-  while (start < text.length && !spelling.startsWith(text.slice(start))) start++;
-  return start;
 }

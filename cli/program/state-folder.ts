@@ -1,10 +1,11 @@
-// The private folder in which a runner keeps finished work: where it is, what is in it, and how it stays small.
+// The private folder in which a runner keeps its work: where it is, what is in it, and how it stays small.
 //
-//   results/NAME/        what one attempt made, with its files in outputs/
-//   pending/NAME.OWNER   its lease and progress, while it can be delivered. Empty until the result is whole on disk.
+//   results/NAME/        what one attempt made: see attempt-folder.ts
+//   pending/NAME.OWNER   its lease and progress, while it can be delivered
 //   cache/               blobs that were downloaded
-//   runners/OWNER        the socket that shows that this runner is alive
-import { lstat, mkdir, open, readdir, rename, rm } from "node:fs/promises";
+//   runners/OWNER        the socket that shows that this runner, or a program's guard, is alive
+//   ids/                 the default ids that runners have had: see runner-id.ts
+import { lstat, mkdir, open, readdir, rename, rm, writeFile } from "node:fs/promises";
 import { homedir, tmpdir } from "node:os";
 import { dirname, isAbsolute, join, resolve } from "node:path";
 import { messageOf } from "../../shared/client/http/error.ts";
@@ -19,7 +20,7 @@ export const DAY_MS = 86_400_000;
 /** Something that the person who looks after the runner should know. */
 export type Tell = (detail: string) => void;
 
-export interface Pending {
+interface PendingFile {
   name: string;
   owner: string;
 }
@@ -40,15 +41,15 @@ export class StateFolder {
     await this.presence.announce();
   }
 
-  resultPath(name: string, file = ""): string {
-    return join(this.path, "results", name, file);
+  resultPath(name: string): string {
+    return join(this.path, "results", name);
   }
 
   pendingPath(name: string, owner = this.presence.id): string {
     return join(this.path, "pending", `${name}.${owner}`);
   }
 
-  async listPending(): Promise<Pending[]> {
+  async listPending(): Promise<PendingFile[]> {
     return (await readdir(join(this.path, "pending"))).sort().flatMap((file) => {
       const [, name, owner] = /^([\w-]+)\.(\w+)$/.exec(file) ?? [];
       return name && owner ? [{ name, owner }] : [];
@@ -95,7 +96,10 @@ export class StateFolder {
 async function measure(folder: string): Promise<{ bytes: number; changedAt: number }> {
   const { size, mtimeMs } = await lstat(folder);
   let bytes = size;
-  for (const file of await readdir(folder, { recursive: true })) bytes += (await lstat(join(folder, file))).size;
+  // With file types, no link that a program left among its outputs is followed.
+  for (const { parentPath, name } of await readdir(folder, { recursive: true, withFileTypes: true })) {
+    bytes += (await lstat(join(parentPath, name))).size;
+  }
   return { bytes, changedAt: mtimeMs };
 }
 
@@ -139,10 +143,10 @@ async function prepare(path: string): Promise<StateFolder> {
 }
 
 /** After a power cut the file is whole, or as it was before. `draft` is where it is written first. */
-export async function writeDurably(path: string, text: string, draft: string): Promise<void> {
+export async function writeDurably(path: string, text: string | Iterable<string>, draft: string): Promise<void> {
   const file = await open(draft, "w", 0o600);
   try {
-    await file.writeFile(text);
+    await writeFile(file, text);
     await file.sync();
     await rename(draft, path);
   } finally {

@@ -1,103 +1,128 @@
 // Does one job with a program, and makes a result of its exit code and the report that it wrote.
-import { rmSync } from "node:fs";
-import { mkdir, mkdtemp, rm, stat, writeFile } from "node:fs/promises";
-import { tmpdir } from "node:os";
-import { basename, join, resolve } from "node:path";
-import { messageOf } from "../../shared/client/http/error.ts";
-import type { FullWorkContext, WorkResult } from "../../shared/client/index.ts";
+import { mkdir, writeFile } from "node:fs/promises";
+import { uptime } from "node:os";
+import { basename, join } from "node:path";
+import type { WorkContext, WorkResult } from "../../shared/client/index.ts";
+import type { WorkControl } from "../../shared/client/runner/options.ts";
+import type { OutputFile } from "../../shared/client/runner/result-store.ts";
 import type { Job } from "../../shared/contract/index.ts";
-import { itemKinds } from "../../shared/contract/result.ts";
-import { type BlobSources, claimName, findOutputs, placeInputs } from "./job-files.ts";
-import type { KeptResults } from "./kept-results.ts";
-import { type Exit, onExit, type Program, runInGroup } from "./process-group.ts";
+import type { AttemptFolder, Run } from "./attempt-folder.ts";
+import { type BlobSources, findOutputs, maskNames, placeInputs } from "./job-files.ts";
+import type { KeptResults, Recovered } from "./kept-results.ts";
+import { type Exit, type Program, readExit, runInGroup } from "./process-group.ts";
 import { type Reporter, readResult } from "./report.ts";
 import type { Secrets } from "./secrets.ts";
-import { MAX_KEPT_BYTES } from "./state-folder.ts";
 
 /** A program, and how it tells what it found. */
 export interface Scanner extends Program, Reporter {}
 
-/** The program gets its files in a private folder. */
+/** Adds a sentence to the job's log. */
+type Note = (text: string) => void;
+
 export async function runProgram(
   scanner: Scanner,
   { kept, ...sources }: BlobSources & { kept: KeptResults },
   job: Job,
-  context: FullWorkContext,
+  context: WorkContext,
+  control: WorkControl,
 ): Promise<WorkResult> {
-  const folder = resolve(await mkdtemp(join(tmpdir(), "werkbank-job-")));
-  const forget = onExit(() => rmSync(folder, { recursive: true, force: true }));
-  const ref = { job, attempt: context.attempt };
-  const [inputDir, outputDir] = [join(folder, "inputs"), join(folder, "outputs")];
-  let holdsOutputs = false;
-  const [jobFile, resultFile] = [join(folder, "job.json"), join(folder, "result.json")];
+  control.trackStage(() => "preparing");
+  const { command, args, env, killAfterSecs, secrets, ...reading } = scanner;
+  const { folder, run } = await kept.begin(control.lease, { reporter: { command, ...reading }, masks: secrets.hashes });
+  const { log, note } = withNotes(context.log, secrets);
+  const [jobFile, inputDir] = [join(run.temp_folder, "job.json"), inputDirOf(run)];
+  await writeFile(jobFile, JSON.stringify(job));
+  await mkdir(inputDir);
+  const places = { folder: inputDir, draft: join(run.temp_folder, "blob") };
+  const fault = await placeInputs(sources, job, places, { ...context, note });
+  if (fault) return { status: "failed", error: fault, scanners: [] };
+
+  const variables = {
+    WERKBANK_JOB_FILE: jobFile,
+    WERKBANK_RESULT_FILE: folder.reportFile,
+    WERKBANK_INPUT_DIR: inputDir,
+    WERKBANK_OUTPUT_DIR: folder.outputDir,
+    WERKBANK_JOB_ID: job.id,
+    // No variable can hold a NUL.
+    WERKBANK_TARGET_ID: job.target_id.replaceAll("\0", "\ufffd"),
+    WERKBANK_ATTEMPT: String(context.attempt),
+  };
+  const { reportFile: resultFile, exitFile, guardSocket } = folder;
+  const paths = { pipe: join(run.temp_folder, "log"), resultFile, exitFile, guardSocket };
+  const exit = await runInGroup({ ...scanner, env: { ...env, ...variables } }, paths, { ...context, log }, control);
+  if (exit.stopped) control.stop(exit.stopped);
+  context.markFinished();
+
+  const { result, outputs } = await collect(folder, run, exit, secrets, note);
+  for (const { name, file } of outputs) context.addOutput(name, file);
+  return result;
+}
+
+/** Makes the result of a program whose runner died before it had done so. */
+export async function recoverProgram(folder: AttemptFolder, run: Run, secrets: Secrets): Promise<Recovered> {
+  const noted = readExit(folder.exitFile);
+  // A program that was killed together with its guard was cut short, like one that left no exit at all.
+  const exit: Exit =
+    noted && (noted.is_final || !noted.signal) ? noted : { code: null, signal: null, stopped: "shutdown" };
+  let logs = "";
+  const { log, note } = withNotes((text) => (logs += text), secrets);
+  note(`The runner died, and has found what the program left.${exit.log ? " The log may repeat its last lines:" : ""}`);
+  if (exit.log) log(secrets.mask(exit.log));
+  return { ...(await collect(folder, run, exit, secrets, note)), logs, stopped: exit.stopped };
+}
+
+function inputDirOf({ temp_folder }: Run): string {
+  return join(temp_folder, "inputs");
+}
+
+function withNotes(write: WorkContext["log"], secrets: Secrets): { log: WorkContext["log"]; note: Note } {
   let isMidLine = false;
   const log = (text: string): void => {
     isMidLine = !text.endsWith("\n");
-    context.log(text);
+    write(text);
   };
-  const note = (text: string): void => log(`${isMidLine ? "\n" : ""}[werkbank] ${text}\n`);
-  try {
-    await writeFile(jobFile, JSON.stringify(job));
-    await Promise.all([mkdir(inputDir), mkdir(outputDir)]);
-    const fault = await placeInputs(
-      sources,
-      job,
-      { folder: inputDir, draft: join(folder, "blob") },
-      { ...context, note },
-    );
-    if (fault) return { status: "failed", error: fault, scanners: [] };
-    const env = {
-      ...scanner.env,
-      WERKBANK_JOB_FILE: jobFile,
-      WERKBANK_RESULT_FILE: resultFile,
-      WERKBANK_INPUT_DIR: inputDir,
-      WERKBANK_OUTPUT_DIR: outputDir,
-      WERKBANK_JOB_ID: job.id,
-      // No variable can hold a NUL.
-      WERKBANK_TARGET_ID: job.target_id.replaceAll("\0", "\ufffd"),
-      WERKBANK_ATTEMPT: String(context.attempt),
-    };
-    const paths = { pipe: join(folder, "log"), stdout: scanner.isResultOnStdout ? resultFile : undefined };
-    const exit = await runInGroup({ ...scanner, env }, paths, { ...context, log });
-
-    // However the program ended, what it found is kept.
-    const copy = (await isWorthKeeping(resultFile)) ? await kept.saveOriginal(ref, resultFile) : undefined;
-    const { result, notes } = await readResult(scanner, { file: resultFile, inputDir }, exit);
-    for (const text of notes) note(text);
-    if (copy && result.status === "failed") {
-      kept.keepOriginal(ref);
-      note(`The runner keeps what the program wrote in ${copy}`);
-    }
-    const names = new Set<string>();
-    for (const output of await findOutputs(outputDir, (text) => note(scanner.secrets.mask(text)))) {
-      context.addOutput(claimName(scanner.secrets.mask(output.name), names), output.file);
-      holdsOutputs = true;
-    }
-    return masked(withExit(result, scanner, exit), scanner.secrets);
-  } finally {
-    // A folder that cannot be removed must not cost the result.
-    const remove = (): Promise<void> =>
-      rm(folder, { recursive: true, force: true })
-        .catch((error: unknown) => note(messageOf(error)))
-        .finally(forget);
-    if (holdsOutputs) kept.onceOutputsAreOut(ref, () => void remove());
-    else await remove();
-  }
+  return { log, note: (text) => log(`${isMidLine ? "\n" : ""}[werkbank] ${secrets.mask(text)}\n`) };
 }
 
-async function isWorthKeeping(file: string): Promise<boolean> {
-  const stats = await stat(file).catch(() => undefined);
-  return stats?.isFile() === true && stats.size > 0 && stats.size <= MAX_KEPT_BYTES;
+/** However the program ended, what it found is kept. This is safe to repeat. */
+async function collect(
+  folder: AttemptFolder,
+  run: Run,
+  exit: Exit,
+  secrets: Secrets,
+  note: Note,
+): Promise<{ result: WorkResult; outputs: OutputFile[] }> {
+  const { reporter } = run;
+  const { result, notes } = await readResult(reporter, { file: folder.reportFile, inputDir: inputDirOf(run) }, exit);
+  for (const text of notes) note(text);
+  const original = result.status === "failed" && (await folder.keepOriginal());
+  if (original) note(`The runner keeps what the program wrote in ${original}`);
+  const found = await findOutputs(folder.outputDir, note);
+  const outputs = await maskNames(folder.outputDir, found, (name) => secrets.mask(name), note);
+
+  const failures = [exitFailure(reporter, exit), storageFailure(reporter, exit)].filter(Boolean);
+  const failed = failures.length > 0 && {
+    status: "failed" as const,
+    error: [...failures, result.error].filter(Boolean).join("\n"),
+  };
+  const times = {
+    started_at: result.started_at ?? exit.started_at,
+    finished_at: result.finished_at ?? exit.finished_at,
+  };
+  return { result: await secrets.maskResult({ ...result, ...times, ...failed }), outputs };
 }
 
-function withExit(result: WorkResult, { command, okExitCodes }: Scanner, { code, signal }: Exit): WorkResult {
-  if (code !== null && [0, ...okExitCodes].includes(code)) return result;
-  const failure = `${basename(command)} ${signal ? `was ended by ${signal}` : `exited with code ${code}`}.`;
-  return { ...result, status: "failed", error: [failure, result.error].filter(Boolean).join("\n") };
+function exitFailure({ command, okExitCodes }: Reporter, { code, signal }: Exit): string | undefined {
+  if (code !== null && [0, ...okExitCodes].includes(code)) return undefined;
+  return `${basename(command)} ${code === null ? `was ended by ${signal ?? "a signal"}` : `exited with code ${code}`}.`;
 }
 
-function masked(result: WorkResult, secrets: Secrets): WorkResult {
-  for (const kind of itemKinds) secrets.maskItems(result[kind] ?? []);
-  const { error, logs } = result;
-  return { ...result, error: error && secrets.mask(error), logs: logs && secrets.mask(logs) };
+/** A report that lacks its end could pass for a complete scan. */
+function storageFailure({ isResultOnStdout }: Reporter, { fault, is_final, finished_at }: Exit): string | undefined {
+  if (fault) return `The program's result could not be stored: ${fault}`;
+  if (is_final || !finished_at) return undefined;
+  const hasRebooted = Date.parse(finished_at) < Date.now() - uptime() * 1000;
+  return isResultOnStdout || hasRebooted
+    ? "The runner died while the result was being stored, so a part may be missing."
+    : undefined;
 }

@@ -3,6 +3,7 @@ export type { TransferOptions, TransferProgress } from "./files/transfer.ts";
 export type { CallOptions } from "./http/calls.ts";
 export { type Client, type ClientOptions, createClient } from "./http/client.ts";
 export { WerkbankError } from "./http/error.ts";
-export type { FullWorkContext, RunnerEvent, RunnerOptions, WorkContext, WorkResult } from "./runner/options.ts";
+export type { RunnerEvent, RunnerOptions, WorkContext } from "./runner/options.ts";
+export type { WorkResult } from "./runner/result-store.ts";
 export { type Runner, runUntilSignalled, startRunner } from "./runner/runner.ts";
 export type { Clock } from "./time.ts";

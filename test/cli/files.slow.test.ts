@@ -72,10 +72,9 @@ test("validate warns of a blob or a URL that cannot be one, and passes", async (
 test("without a store nothing is submitted, and the doctor says that there is none", async () => {
   const desk = await ownService({ files: false });
   const { code, stderr } = await desk.werkbank(["submit", desk.jobFile(), "--input", `fw=${fileWith("image")}`]);
-  expect([code, stderr]).toEqual([1, expect.stringContaining("The service keeps no files.")]);
+  expect([code, stderr]).toEqual([1, expect.stringContaining("files=true")]);
   expect((await desk.admin.listTenants()).items).toEqual([]);
-  expect((await desk.werkbank(["outputs", await desk.submit()])).stderr).toContain("The service keeps no files.");
-  expect((await desk.werkbank(["outputs", "none"])).stderr).not.toContain("keeps no files");
+  expect((await desk.werkbank(["outputs", await desk.submit()])).stderr).toContain("files=true");
   expect((await desk.werkbank(["doctor"])).stdout).toMatch(/✓ files +The service has no file store/);
 });
 

@@ -1,12 +1,11 @@
-import { cpSync, existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { KiB } from "../../shared/contract/limits.ts";
-import { problem } from "../../shared/contract/problem.ts";
 import { blobOf, folderWith, hashOf, namesIn } from "../support/folders.ts";
 import { scratchFolder } from "../support/processes.ts";
-import { answer, type Desk, fileWith, jsonLines, ownService, sharedService, until } from "./harness.ts";
-import { FOUND, found, outcomeOf, runOnce, sh, startRunner } from "./run-harness.ts";
+import { answer, type Desk, fileWith, ownService, sharedService, until } from "./harness.ts";
+import { FOUND, found, outcomeOf, outputsOf, runOnce, sh, startRunner } from "./run-harness.ts";
 
 const newDesk = sharedService();
 
@@ -21,11 +20,6 @@ async function store({ admin, tenant }: Desk, content: string) {
 /** Runs one job with these inputs. By default its program prints each file that it was given. */
 function runWith(desk: Desk, inputs: object, flags: string[] = [], script = SHOW) {
   return runOnce({ ...desk, submit: () => desk.submit({ inputs }) }, sh(script), flags);
-}
-
-async function outputsOf({ admin, tenant }: Desk, id: string) {
-  const outputs = await admin.downloadOutputs({ tenant, id, folder: scratchFolder() });
-  return Object.fromEntries(outputs.map(({ name, file }) => [name, readFileSync(file, "utf8")]));
 }
 
 test.for([
@@ -44,7 +38,7 @@ test("blobs arrive under their names, and --allow-missing-inputs leaves the rest
   const others = { "../up": fw, lost: { blob: blobOf("?") }, own: { blob: "v3" }, site: { url: `${proxy.url}/site` } };
   const { status, log } = await runWith(desk, { fw, "boot/fw": fw, ...others }, [LENIENT], `${SHOW}; ls ..`);
   expect(status).toBe("succeeded");
-  expect(log).toMatch(/\n\.\/boot\/fw=firmware\n\.\/fw=firmware\ninputs\njob.json\noutputs\n$/);
+  expect(log).toMatch(/\n\.\/boot\/fw=firmware\n\.\/fw=firmware\ninputs\njob.json\n$/);
   expect(log.match(/(?<=The input ").*(?=" was not fetched for the program)/g)).toEqual(["../up", "lost", "own"]);
   expect(proxy.calls.filter(({ url }) => url === "/site")).toEqual([]);
 });
@@ -67,6 +61,42 @@ test("--blob-dir comes first, finds a blob by its name or its content, and is ne
   expect(proxy.callsTo("getInput")).toEqual([]);
   expect(readFileSync(join(folders[1] ?? "", "line 3/filler.st"), "utf8")).toBe("two");
   expect(await startRunner(desk, ["true"], ["--blob-dir", join(scratchFolder(), "typo")]).exited).toBe(2);
+});
+
+test("on a runner of several tenants, each has only its own part of --blob-dir", async () => {
+  const [owner, other] = [newDesk(), newDesk()];
+  const folder = folderWith({ [`${owner.tenant}/fw`]: "secret", loose: "loose" });
+  const flags = ["-t", owner.tenant, other.tenant, "--blob-dir", folder];
+  const run = (desk: Desk, content: string) => runWith(desk, { fw: { blob: blobOf(content) } }, flags);
+  expect((await run(owner, "secret")).log).toBe("./fw=secret\n");
+  expect(await run(other, "secret")).toMatchObject({ status: "failed", log: "" });
+  expect(await run(other, "loose")).toMatchObject({ status: "failed", log: "" });
+});
+
+test("a firewall's 403 on an input is not taken for a missing blob", async () => {
+  const desk = newDesk();
+  const fw = await store(desk, "firmware");
+  const proxy = await desk.proxy();
+  proxy.next("getInput", { answer: { status: 403 } });
+  expect((await runWith(desk, { fw }, [LENIENT])).log).toBe("./fw=firmware\n");
+  proxy.rule = ({ route }) => (route === "getInput" ? { answer: { status: 403 } } : undefined);
+  expect(await runWith(desk, { fw }, [LENIENT])).toMatchObject({
+    status: "failed",
+    error: expect.stringContaining("403"),
+  });
+});
+
+test("a job that is given back before its program has started keeps its attempt", async () => {
+  const desk = newDesk();
+  const [fw, proxy] = [await store(desk, "firmware"), await desk.proxy()];
+  proxy.next("getInput", { holdRequest: new Promise(() => {}) });
+  const id = await desk.submit({ inputs: { fw } }, { max_attempts: 1 });
+  const runner = startRunner(desk, ["true"]);
+  await until(() => proxy.callsTo("getInput")[0]);
+  runner.interrupt();
+  runner.interrupt();
+  await runner.exited;
+  expect((await outcomeOf(desk, id)).status).toBe("queued");
 });
 
 test("wrong bytes, from a folder or from the store, fail the job before the program starts", async () => {
@@ -163,34 +193,4 @@ test("outputs past the hundredth stay on the runner, and the job says so", async
   const run = await runOnce(desk, sh(`${OUT}; touch $(seq 101 203)`));
   expect(run).toMatchObject({ status: "succeeded", error: expect.stringContaining('"201" and 2 more stayed behind') });
   expect(existsSync(join(run.ended.outputs_kept_in, "203"))).toBe(true);
-});
-
-test("outputs that the state folder cannot take are sent from the program's folder", async () => {
-  const [desk, state] = [newDesk(), scratchFolder()];
-  const script = `rmdir "$1/results"; : > "$1/results"; ${OUT}; echo 1 > dump; printf %s "$PWD"`;
-  const run = await runOnce(desk, sh(script, state), ["--state-dir", state]);
-  expect(await outputsOf(desk, run.id)).toEqual({ dump: "1\n" });
-  await until(() => !existsSync(run.log.trim()));
-});
-
-test.for(["addOutput", "complete"])("a runner killed at %s delivers all once at its next start", async (last) => {
-  const desk = newDesk();
-  const [proxy, id, state, copy] = [await desk.proxy(), await desk.submit(), scratchFolder(), scratchFolder()];
-  proxy.rule = ({ route }) => {
-    if (route === last && readdirSync(copy).length === 0) {
-      for (const part of ["results", "pending"]) cpSync(join(state, part), join(copy, part), { recursive: true });
-    }
-    return readdirSync(copy).length > 0 ? answer(401, problem("unauthorized", "Revoked.")) : undefined;
-  };
-  const program = sh(`${FOUND}; ${OUT}; mkdir d; echo 1 > d/a; echo 2 > b; echo scanned`);
-  await startRunner(desk, program, ["--state-dir", state]).exited;
-  proxy.rule = () => undefined;
-
-  const runner = startRunner(desk, ["false"], ["--json", "--state-dir", copy]);
-  await until(() => runner.stdout.includes('"ended"'));
-  runner.interrupt();
-  await runner.exited;
-  expect(jsonLines(runner.stdout).map(({ type }) => type)).toEqual(["resumed", "ended", "draining"]);
-  expect(await outcomeOf(desk, id)).toMatchObject({ status: "succeeded", findings: found, log: "scanned\n" });
-  expect([await outputsOf(desk, id), namesIn(join(copy, "results"))]).toEqual([{ "d/a": "1\n", b: "2\n" }, []]);
 });

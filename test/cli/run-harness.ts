@@ -1,6 +1,8 @@
 // For the tests of `werkbank run`.
+import { readFileSync } from "node:fs";
 import { expect } from "vitest";
 import { testClock } from "../support/clock.ts";
+import { scratchFolder } from "../support/processes.ts";
 import { type Desk, jsonLines, until } from "./harness.ts";
 
 export function startRunner(desk: Desk, command: string[], flags: string[] = [], env = {}) {
@@ -19,6 +21,11 @@ export async function outcomeOf({ admin, tenant }: Desk, id: string) {
   const { items: findings } = await admin.listJobFindings({ tenant, id });
   const log = (await admin.listJobLogs({ tenant, id })).items.map(({ text }) => text).join("");
   return { status: view.status, error: view.result?.error, findings, log: log.replace(NO_SCAN, ""), wholeLog: log };
+}
+
+export async function outputsOf({ admin, tenant }: Desk, id: string) {
+  const outputs = await admin.downloadOutputs({ tenant, id, folder: scratchFolder() });
+  return Object.fromEntries(outputs.map(({ name, file }) => [name, readFileSync(file, "utf8")]));
 }
 
 /** Runs one job with the command, and stops the runner. */
@@ -48,8 +55,8 @@ export async function lapse(desk: Desk, id: string, pass: (secs: number) => void
 }
 
 /** Runs a runner whose program would fail the job, until it has printed `text`. */
-export async function restart(desk: Desk, state: string, text: string, flags: string[] = []) {
-  const runner = startRunner(desk, ["false"], ["--state-dir", state, ...flags]);
+export async function restart(desk: Desk, state: string, text: string, flags: string[] = [], env = {}) {
+  const runner = startRunner(desk, ["false"], ["--state-dir", state, ...flags], env);
   await until(() => runner.stdout.includes(text));
   runner.interrupt();
   expect(await runner.exited).toBe(0);

@@ -42,7 +42,7 @@ test("a value named by --mask reaches the program, but no log, error or finding"
   const outcome = await runOnce(newDesk("shared"), sh(script), ["--mask", "KEY"], { KEY: "hunter2-secret" });
 
   expect(outcome).toMatchObject({
-    log: "key [masked]!\nused [masked]",
+    log: expect.stringMatching(/^key \[masked]!\n.*\nused \[masked]$/),
     error: "sh exited with code 1.\nbad [masked]",
     findings: [{ raw: ["key=[masked]"] }],
   });
@@ -66,9 +66,24 @@ test.for([
   ["in a URL", "p@ss word", "https://u:p%40ss%20word@plc", "https://u:[masked]@plc"],
   ["as a shell traces it", "it's secret", String.raw`+ KEY='it'\''s secret'`, "+ KEY='[masked]'"],
   ["a line at a time", "first-line\nsecond-line\n", "1 first-line\r\n2 second-line", "1 [masked]\r\n2 [masked]"],
+  ["after Python's quote", "Zebra7&Quux!9/x", "?k=Zebra7%26Quux%219/x&", "?k=[masked]&"],
+  ["after URLSearchParams", "Zebra7&Quux!9/x y", "k=Zebra7%26Quux%219%2Fx+y", "k=[masked]"],
+  ["in a URL inside a URL", "Zebra7&Quux!9/x", "Zebra7%2526Quux!9%252fx", "[masked]"],
+  ["in Go's and PHP's JSON", "Zebra7&Quux!9/x", "Zebra7\\u0026Quux!9\\/x", "[masked]"],
+  ["in HTML", "Zebra7&Quux!9/x", "<b>Zebra7&amp;Quux!9&#x2F;x</b>", "<b>[masked]</b>"],
+  ["after printf %q", "Zebra7&Quux!9/x", "Zebra7\\&Quux\\!9/x", "[masked]"],
+  ["after json.dumps", "Größe-Yak-🔑", '"Gr\\u00f6\\u00dfe-Yak-\\ud83d\\udd11"', '"[masked]"'],
+  ["in JSON inside JSON", "Größe-Yak-2031", "Gr\\\\u00f6\\\\u00dfe-Yak-2031", "[masked]"],
+  ["after bash -x in the C locale", "Größe-Yak-2031", "$'Gr\\303\\266\\303\\237e-Yak-2031'", "$'[masked]'"],
+  ["as Python shows bytes", "Größe-Yak-2031", "b'Gr\\xc3\\xb6\\xc3\\x9fe-Yak-2031'", "b'[masked]'"],
   ["overlapping itself", "abab", "xababab!", "x[masked]!"],
 ])("a secret is masked %s", ([, value = "", text = "", masked]) => {
-  expect(new Secrets({ KEY: value }, "", ["KEY"]).mask(text)).toBe(masked);
+  const secrets = new Secrets({ KEY: value }, "", ["KEY"]);
+  let log = "";
+  const stream = secrets.maskLog((piece) => (log += piece));
+  for (const char of text) stream.write(char);
+  stream.end();
+  expect([secrets.mask(text), log]).toEqual([masked, masked]);
 });
 
 test("a proxy's password is masked unasked", () => {
@@ -76,10 +91,25 @@ test("a proxy's password is masked unasked", () => {
   expect(secrets.mask("s%40fe-word, s@fe-word")).toBe("[masked], [masked]");
 });
 
-test("a short secret is not masked in findings, where it would garble ordinary words", () => {
-  const findings = [{ severity: "high" }];
-  new Secrets({ PIN: "high" }, "", ["PIN"]).maskItems(findings);
-  expect(findings).toEqual([{ severity: "high" }]);
+test("a short secret is not masked in findings, where it would garble ordinary words", async () => {
+  const result = await new Secrets({ PIN: "high" }, "", ["PIN"]).maskResult({ findings: [{ severity: "high" }] });
+  expect(result.findings).toEqual([{ severity: "high" }]);
+});
+
+test("a secret is masked as a key, as a number, and in what a result says of its scan", async () => {
+  const [A, B, C] = ["hunter2-secret", "48291377", "00731942"];
+  const result = await new Secrets({ A, B, C }, "", ["A", "B", "C"]).maskResult({
+    findings: [{ line: 7, raw: { [A]: { pin: 48291377 }, [B]: [731942, 1482913770] } }],
+    skipped_paths: [`keys/${A}`],
+    suppressed: [{ reason: "inline", file_path: A }],
+    scanner_versions: { [A]: B },
+  });
+  expect(JSON.stringify(result)).not.toMatch(/hunter|482913|731942/);
+  expect(result).toMatchObject({
+    findings: [{ line: 7, raw: { "[masked]": ["[masked]", "1[masked]0"], "[masked]~": { pin: "[masked]" } } }],
+    skipped_paths: ["keys/[masked]"],
+    scanner_versions: { "[masked]": "[masked]" },
+  });
 });
 
 test("a log is masked the same however it is cut into pieces", () => {
@@ -99,13 +129,11 @@ test("a log is masked the same however it is cut into pieces", () => {
   );
 });
 
-test("a secret is masked where a title or an error was cut short inside it", async () => {
+test("a secret is masked where a title was cut short inside it", async () => {
   const KEY = "hunter2-is-a-long-password";
   const entry = JSON.stringify({ "template-id": "a", info: { name: `${"x".repeat(185)}${KEY}` } });
   const command = sh('printf "%s\\n" "$1" "$2"', entry, `${"y".repeat(65)}${KEY}`);
   const outcome = await runOnce(newDesk("shared"), command, ["--result", "stdout", "--mask", "KEY"], { KEY });
-  expect([outcome.error, outcome.findings[0]?.title]).toEqual([
-    expect.stringContaining("y[masked]…"),
-    expect.stringContaining("x[masked]…"),
-  ]);
+  expect(outcome.findings[0]?.title).toContain("x[masked]…");
+  expect(JSON.stringify(outcome)).not.toContain("hunt");
 });

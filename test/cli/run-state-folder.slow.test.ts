@@ -48,11 +48,43 @@ test("a job that was delivered leaves nothing in the default folder", async () =
   const XDG_STATE_HOME = scratchFolder();
   await runOnce(newDesk("shared"), sh(FOUND), [], { XDG_STATE_HOME });
 
-  expect(readdirSync(join(XDG_STATE_HOME, "werkbank"), { recursive: true, encoding: "utf8" }).sort()).toEqual([
-    "pending",
-    "results",
-    "runners",
-  ]);
+  const paths = readdirSync(join(XDG_STATE_HOME, "werkbank"), { recursive: true, encoding: "utf8" });
+  expect(paths.filter((path) => !path.startsWith("ids")).sort()).toEqual(["pending", "results", "runners"]);
+});
+
+test("runners that share a folder have ids of their own, and get them back in any order", async () => {
+  const [desk, state] = [newDesk(), scratchFolder()];
+  const setups = [
+    [[], { DEVICE: "a" }],
+    [[], { DEVICE: "b" }],
+    [["--label", "plc"], { DEVICE: "a" }],
+  ] as const;
+  async function idsAfterStarting(order: number[]) {
+    const [ids, runners] = [[] as string[], [] as ReturnType<typeof startRunner>[]];
+    for (const index of order) {
+      const [flags = [], env] = setups[index] ?? [];
+      const runner = startRunner(desk, ["true"], ["--state-dir", state, ...flags], env);
+      ids[index] = await until(() => /Runner (\S+) takes/.exec(runner.stderr)?.[1]);
+      runners.push(runner);
+    }
+    for (const runner of runners) runner.interrupt();
+    await Promise.all(runners.map(({ exited }) => exited));
+    return ids;
+  }
+
+  const ids = await idsAfterStarting([0, 1, 2]);
+  expect(new Set(ids).size).toBe(3);
+  expect(await idsAfterStarting([2, 1, 0])).toEqual(ids);
+});
+
+test("runners that are alike in everything, and start at once, still differ in their ids", async () => {
+  const [desk, state] = [newDesk(), scratchFolder()];
+  const runners = [1, 2, 3].map(() => startRunner(desk, ["true"], ["--state-dir", state]));
+  const ids = await Promise.all(runners.map((runner) => until(() => /Runner (\S+) takes/.exec(runner.stderr)?.[1])));
+  for (const runner of runners) runner.interrupt();
+  await Promise.all(runners.map(({ exited }) => exited));
+
+  expect(new Set(ids).size).toBe(3);
 });
 
 test("a runner with no home to write in still runs, and warns", async () => {

@@ -3,10 +3,11 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { KiB } from "../../shared/contract/limits.ts";
 import { problem } from "../../shared/contract/problem.ts";
+import { folderWith } from "../support/folders.ts";
 import { scratchFolder } from "../support/processes.ts";
 import type { Call, Fault } from "../support/proxy.ts";
 import { answer, type Desk, fileWith, sharedService, until } from "./harness.ts";
-import { FOUND, found, lapse, outcomeOf, restart, sh, startRunner } from "./run-harness.ts";
+import { FOUND, found, lapse, outcomeOf, outputsOf, restart, sh, startRunner } from "./run-harness.ts";
 
 let aheadMs = 0;
 const newDesk = sharedService({ clock: () => new Date(Date.now() + aheadMs) });
@@ -96,13 +97,21 @@ test("a report that was refused before the kill still fails the job", async () =
   expect(await numbersOf(desk, id)).toEqual(numbers.slice(5));
 });
 
-test("an older service, which cannot reclaim, still gets a result whose lease stands", async () => {
-  const desk = newDesk();
-  const { id, state, proxy } = await killedAt(desk, carries(5), true);
-  proxy.rule = ({ route }) => (route === "reclaim" || route === "signOff" ? { answer: { status: 404 } } : undefined);
+test("a result in the form that release 0.1 left on disk is delivered, with its outputs", async () => {
+  const [desk, state, name] = [newDesk(), scratchFolder(), "20260101T000000000Z-job-abcdef"];
+  const id = await desk.submit();
+  const lease = await desk.runner.lease({ tenant: desk.tenant, runner_id: "r", executor: "shell", lease_ttl_secs: 60 });
+  const progress = { last_logs: "scanned\n", faults: [], outputs: ["d/a"] };
+  const files = {
+    [`pending/${name}.0123456789ab`]: JSON.stringify({ url: desk.service.url, lease, progress }),
+    [`results/${name}/result.json`]: JSON.stringify({ job_id: id, status: "succeeded", logs: "", findings: found }),
+    [`results/${name}/outputs/d/a`]: "1",
+  };
+  cpSync(folderWith(files), state, { recursive: true });
   await restart(desk, state, `${id} succeeded`);
 
-  expect(await numbersOf(desk, id)).toEqual(numbers);
+  expect(await outcomeOf(desk, id)).toMatchObject({ findings: found, log: "scanned\n" });
+  expect([await outputsOf(desk, id), filesIn(state)]).toEqual([{ "d/a": "1" }, []]);
 });
 
 test("of two runners that start on one folder, one delivers, and before it polls", async () => {
@@ -146,10 +155,20 @@ test("a runner leaves the result of a living one alone, and takes it over once t
   expect(await outcomeOf(desk, id)).toMatchObject({ status: "succeeded", findings: found });
 });
 
-test("a result that the service no longer takes stays, and its path is printed", async () => {
+test("a result whose job has ended meanwhile arrives as a late result, with each finding once", async () => {
   const desk = newDesk();
-  const { id, state } = await killedAt(desk, carries(0), false);
+  const { id, state } = await killedAt(desk, carries(5), true);
   await desk.admin.cancel({ tenant: desk.tenant, id, force: true });
+  const [, late = ""] = /arrived as (\S+)\)/.exec(await restart(desk, state, "arrived as")) ?? [];
+
+  expect([await numbersOf(desk, late), filesIn(state)]).toEqual([numbers, []]);
+});
+
+test("a result that the service knows nothing of stays, and its path is printed", async () => {
+  const desk = newDesk();
+  const { id, state, proxy } = await killedAt(desk, carries(0), false);
+  await desk.admin.cancel({ tenant: desk.tenant, id, force: true });
+  proxy.next("lateResult", answer(200, { accepted: false, reason: "unknown_lease" }));
   const [, path = ""] = /kept in (\S+)\)/.exec(await restart(desk, state, "kept in")) ?? [];
 
   expect(JSON.parse(readFileSync(path, "utf8")).findings).toHaveLength(numbers.length);
@@ -178,7 +197,7 @@ test.for(["", '{"lease": '])("a result whose note is %j stays, and the runner go
   writeFileSync(join(state, "pending", readdirSync(join(state, "pending"))[0] ?? ""), text);
   const [, path = ""] = /result in (\S+) cannot/.exec(await restart(desk, state, "cannot be delivered")) ?? [];
 
-  expect(readdirSync(path)).toEqual(["result.json"]);
+  expect(readdirSync(path)).toContain("result.json");
 });
 
 test("a stop leaves a result that cannot get through for the next start", async () => {

@@ -65,7 +65,6 @@ describe.concurrent("a runner of several slots leases", () => {
   test("the same jobs again when a reply is lost, however long the outage after it", async ({ bench }) => {
     const ids = await submit(bench, 3);
     bench.proxy.next("leaseBatch", { drop: "reply" }, refusal(403), ...Array(4).fill({ drop: "request" }));
-    bench.proxy.next("health", ...Array(3).fill({ drop: "request" }));
     bench.start(succeed, { concurrency: 3 });
 
     expect(await endsOf(bench, ids)).toEqual(allOnce(ids));
@@ -218,28 +217,6 @@ describe.concurrent("heartbeats", () => {
 });
 
 describe.concurrent("the single routes are used", () => {
-  test.for([
-    ["the service lacks the others", refusal(404, problem("not_found", "No such route."))],
-    ["a firewall blocks the others", refusal(403)],
-    ["a proxy shows a page for the others", refusal(200)],
-    ["a proxy answers the others with a 502", refusal(502)],
-    ["a firewall drops the others", { drop: "request" }],
-  ] as const)("while %s, and no longer", async ([, fault], { bench }) => {
-    bench.proxy.rule = ({ url }) => (url.includes("/batch/") ? fault : undefined);
-    const ids = await submit(bench, 6);
-    const runner = bench.start(succeed, { concurrency: 3 });
-    expect(await endsOf(bench, ids)).toEqual(allOnce(ids));
-    expect(bench.proxy.callsTo("leaseBatch").length).toBeLessThanOrEqual(4);
-
-    bench.proxy.rule = () => undefined;
-    bench.clock.advance(60_000);
-    await until(() => bench.proxy.callsTo("leaseBatch").at(-1)?.status === 200);
-    const more = await submit(bench, 3);
-    await endsOf(bench, [...ids, ...more]);
-    runner.stop();
-    expect(bench.proxy.callsTo("completeBatch").at(-1)?.status).toBe(200);
-  });
-
   test.for([{ concurrency: 1 }, { concurrency: 3, batches: false }])("with %j", async (options, { bench }) => {
     const ids = await submit(bench, 3);
     bench.start(succeed, options);
@@ -256,15 +233,5 @@ describe.concurrent("the single routes are used", () => {
 
     await endsOf(bench, ids);
     for (const id of ids) expect(await bench.items(id)).toEqual([{ title: "masked" }]);
-  });
-
-  test("for a client of the caller's own, with only the first release's methods", async ({ bench }) => {
-    const ids = await submit(bench, 3);
-    const { lease, heartbeat, report, complete, release } = bench.runner;
-    const client = { lease, heartbeat, report, complete, release } as Client;
-    bench.start(succeed, { concurrency: 3, client, batches: true, doorbell: true });
-
-    expect(await endsOf(bench, ids)).toEqual(allOnce(ids));
-    expect(await bench.event("doorbell")).toMatchObject({ connected: false });
   });
 });

@@ -2,7 +2,6 @@ import { randomUUID } from "node:crypto";
 import { afterAll, test as base, beforeAll, vi } from "vitest";
 import {
   createClient,
-  type FullWorkContext,
   type Runner,
   type RunnerEvent,
   type RunnerOptions,
@@ -93,7 +92,7 @@ async function makeBench() {
       (await all(direct.iterate("listJobLogs", { tenant, id }))).map(({ text }) => text).join(""),
     event: <Type extends RunnerEvent["type"]>(type: Type) =>
       until(() => events.find((event): event is Extract<RunnerEvent, { type: Type }> => event.type === type)),
-    start(work: RunnerOptions<FullWorkContext>["work"], options: StartOptions = {}) {
+    start(work: RunnerOptions["work"], options: StartOptions = {}) {
       clocks.add(options.clock ?? clock);
       const runner = startRunner({
         client: bench.runner,
@@ -110,7 +109,7 @@ async function makeBench() {
       return runner;
     },
     /** Runs one job to its end, and returns its view. */
-    async run(work: RunnerOptions<FullWorkContext>["work"], options: StartOptions = {}) {
+    async run(work: RunnerOptions["work"], options: StartOptions = {}) {
       const id = await bench.submit();
       bench.start(work, options);
       await bench.event("ended");

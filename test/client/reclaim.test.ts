@@ -9,12 +9,12 @@ const bulky = Array.from({ length: 17 }, (_, n) => ({ n, text: "x".repeat(100 * 
 const found = [{ title: "found" }];
 const cutOff = () => ({ drop: "request" }) as const;
 
-async function lapse(bench, id: string) {
+async function lapse(bench, id: string, status = "queued") {
   // After a gap, the sweep takes no lease for one period.
   await until(async () => {
     bench.pass(35);
     await bench.service.sweep();
-    return (await bench.view(id)).status === "queued";
+    return (await bench.view(id)).status === status;
   });
   // Past the back-off, so that a poll would get it.
   bench.pass(120);
@@ -58,25 +58,63 @@ test("a delivery goes on where the outage cut it, though the reclaim's reply is 
   expect((await bench.items(id)).map(({ n }) => n)).toEqual(bulky.map(({ n }) => n));
 });
 
-test.for([401, 403, 404, "the job was cancelled"])(
-  "the result goes to the listener after %s",
-  async (why, { bench }) => {
-    const id = await bench.submit();
-    const runner = bench.start(() => {
-      bench.proxy.rule = cutOff;
-      runner.stop();
-      return { status: "succeeded", findings: found };
-    });
-    await until(() => bench.proxy.callsTo("complete")[0]);
-    await lapse(bench, id);
-    if (typeof why === "string") await bench.direct.cancel({ tenant, id });
-    bench.proxy.rule = ({ route }) =>
-      route === "reclaim" && typeof why === "number" ? { answer: { status: why } } : undefined;
-    await runner.done;
+/** Finishes the work during an outage that outlasts the lease. The link is still down when this returns. */
+async function finishUnheard(bench, result: object, options = {}, status = "queued") {
+  const id = await bench.submit({}, options);
+  const runner = bench.start(() => {
+    bench.proxy.rule = cutOff;
+    runner.stop();
+    return { status: "succeeded", ...result };
+  });
+  await until(() => bench.proxy.callsTo("complete")[0] ?? bench.proxy.callsTo("report")[0]);
+  await lapse(bench, id, status);
+  return id;
+}
 
-    expect(await bench.event("ended")).toMatchObject({ outcome: "lease_lost", undelivered: { findings: found } });
-  },
-);
+test.for([403, 404])("a firewall's %i on a reclaim is waited out", async (status, { bench }) => {
+  const id = await finishUnheard(bench, { findings: found });
+  bench.proxy.next("reclaim", ...Array(3).fill({ answer: { status } }));
+  bench.proxy.rule = () => undefined;
+
+  expect(await bench.event("ended")).toMatchObject({ outcome: "succeeded" });
+  expect([(await bench.view(id)).attempts, await bench.items(id)]).toEqual([1, found]);
+});
+
+test("the result goes to the listener once the token is refused", async ({ bench }) => {
+  await finishUnheard(bench, { findings: found });
+  bench.proxy.rule = () => ({ answer: { status: 401 } });
+
+  expect(await bench.event("ended")).toMatchObject({ outcome: "abandoned", undelivered: { findings: found } });
+});
+
+test("a result arrives late after a lapse on the last attempt, past a firewall and a lost reply", async ({ bench }) => {
+  const id = await finishUnheard(bench, { findings: found, logs: "done" }, { max_attempts: 1 }, "expired");
+  bench.proxy.next("lateResult", { answer: { status: 403 } }, { answer: { status: 403 } }, { drop: "reply" });
+  bench.proxy.rule = () => undefined;
+
+  const { lateJobId = "", undelivered } = await bench.event("ended");
+  expect(await bench.view(lateJobId)).toMatchObject({ status: "succeeded", late_result_of: id });
+  expect([await bench.items(lateJobId), await bench.log(lateJobId), undelivered]).toEqual([found, "done", undefined]);
+});
+
+test("a late result holds each finding once, though each lease ends after another report", async ({ bench }) => {
+  await bench.submit();
+  const client = { ...bench.runner };
+  client.report = async (request, options) => {
+    const ack = await bench.runner.report(request, options);
+    if (request.findings && request.seq === ack.next_seq - 1 && !cancelled.has(request.seq)) {
+      cancelled.add(request.seq);
+      await bench.direct.cancel({ tenant, id: request.job_id, force: true });
+    }
+    return ack;
+  };
+  const cancelled = new Set<number>();
+  bench.start(() => ({ status: "succeeded", findings: bulky }), { client });
+
+  const { lateJobId = "" } = await bench.event("ended");
+  expect((await bench.items(lateJobId)).map(({ n }) => n)).toEqual(bulky.map(({ n }) => n));
+  expect(cancelled.size).toBe(3);
+});
 
 test("a slow delivery gets more time at the job's deadline", async ({ bench }) => {
   const id = await bench.submit({ timeout_secs: 30 });
@@ -107,6 +145,7 @@ test("work that the outage cut short is not reclaimed, so that the job runs agai
   });
   await runner.done;
 
-  expect(bench.proxy.callsTo("reclaim")).toEqual([]);
+  expect(bench.proxy.callsTo("reclaim").filter(({ body }) => body.includes(id))).toEqual([]);
   expect(await bench.view(id)).toMatchObject({ status: "queued" });
+  expect(await bench.items((await bench.event("ended")).lateJobId ?? "")).toEqual(found);
 });

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
-import type { FullWorkContext, RunnerOptions } from "../../shared/client/index.ts";
+import type { RunnerOptions } from "../../shared/client/index.ts";
 import { problem } from "../../shared/contract/problem.ts";
 import { blobOf, folderWith, namesIn } from "../support/folders.ts";
 import { scratchFolder } from "../support/processes.ts";
@@ -15,7 +15,7 @@ const fileOf = (content: string) => join(folderWith({ file: content }), "file");
 const outputsOf = async ({ direct }, id) => (await direct.listOutputs({ tenant, id })).items.map(({ name }) => name);
 const answer = (status: number, body: object) => ({ answer: { status, body: JSON.stringify(body) } });
 
-function leaves(...names: string[]): RunnerOptions<FullWorkContext>["work"] {
+function leaves(...names: string[]): RunnerOptions["work"] {
   const file = fileOf("dump");
   return (_, { addOutput }) => {
     for (const name of names) addOutput(name, file);

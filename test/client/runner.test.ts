@@ -117,7 +117,6 @@ describe.concurrent("polling", () => {
     const id = await bench.submit();
     const refusal = { answer: { status: 403, body: JSON.stringify(problem("forbidden", "No.")) } };
     bench.proxy.next("leaseBatch", {}, refusal);
-    bench.proxy.next("lease", refusal);
     const { done } = bench.start(() => bench.event("error").then(succeed), { concurrency: 2 });
 
     await expect(done).rejects.toMatchObject({ code: "forbidden" });
@@ -145,14 +144,16 @@ describe.concurrent("the work is aborted", () => {
     expect(await bench.items(id)).toEqual(partial);
   });
 
-  test("when its lease is lost, and nothing is sent", async ({ bench }) => {
+  test("when its lease is lost, and its findings arrive as a late result", async ({ bench }) => {
     const id = await bench.submit();
     bench.start(workUntilAborted);
     await bench.event("leased");
     await bench.direct.cancel({ tenant, id, force: true });
 
-    expect(await bench.event("ended")).toMatchObject({ outcome: "lease_lost" });
-    expect([...bench.proxy.callsTo("complete"), ...bench.proxy.callsTo("report")]).toEqual([]);
+    const { outcome, lateJobId = "", undelivered } = await bench.event("ended");
+    expect([outcome, undelivered]).toEqual(["lease_lost", undefined]);
+    expect(await bench.view(lateJobId)).toMatchObject({ status: "cancelled", late_result_of: id });
+    expect([await bench.items(id), await bench.items(lateJobId)]).toEqual([[], partial]);
   });
 
   test("when the lease runs out in silence, counted from its request, and the job stays open", async ({ bench }) => {
@@ -167,9 +168,9 @@ describe.concurrent("the work is aborted", () => {
 
     expect(await bench.event("aborted")).toMatchObject({ reason: "out_of_contact" });
     link.open();
-    expect(await bench.event("ended")).toMatchObject({ outcome: "abandoned" });
-    expect(await bench.items(id)).toEqual(partial);
-    expect((await bench.view(id)).history).toEqual([expect.not.objectContaining({ outcome: expect.anything() })]);
+    const { outcome, lateJobId = "" } = await bench.event("ended");
+    expect([outcome, await bench.items(lateJobId)]).toEqual(["released", partial]);
+    expect((await bench.view(id)).finished_at).toBeUndefined();
   });
 
   test("not while heartbeats outlast the first lease, even if one hangs", async ({ bench }) => {
@@ -200,7 +201,7 @@ describe.concurrent("stopping", () => {
     expect(await bench.view(second)).toMatchObject({ status: "queued", attempts: 0 });
   });
 
-  test("twice releases the job, but only after its work has stopped", async ({ bench }) => {
+  test("twice releases the job once its work has stopped, which uses up an attempt", async ({ bench }) => {
     const id = await bench.submit({}, { max_attempts: 1 });
     const [started, stopped] = [gate(), gate()];
     const runner = bench.start(async () => {
@@ -217,8 +218,8 @@ describe.concurrent("stopping", () => {
     bench.proxy.next("release", { drop: "reply" });
     stopped.open();
     await runner.done;
-    expect(await bench.view(id)).toMatchObject({ status: "queued", history: [{ outcome: "released" }] });
-    expect(await bench.items(id)).toEqual(partial);
+    expect(await bench.view(id)).toMatchObject({ status: "expired", end_reason: "attempts_exhausted" });
+    expect(await bench.items((await bench.event("ended")).lateJobId ?? "")).toEqual(partial);
   });
 
   test("twice still delivers a result that was finished", async ({ bench }) => {

@@ -89,6 +89,12 @@ test("an upload outlasts a cut, a busy store, a race and a lost reply", async ()
   expect(hasArrived()).toBe(true);
 });
 
+test.for(["RequestTimeout", "IncompleteBody", "BadDigest"])("an upload outlasts a 400 %s, many times", async (code) => {
+  const { put, faults } = await setUp(1000);
+  faults.push(...Array(5).fill({ answer: { status: 400, body: `<Error><Code>${code}</Code></Error>` } }));
+  expect(await put()).toMatchObject({ isNew: true });
+});
+
 test("a download goes on where it was cut, for as long as it gets further", async () => {
   const { put, get, faults, ranges, hasArrived } = await setUp(4_000_000);
   await put();

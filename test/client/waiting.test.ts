@@ -133,16 +133,13 @@ describe.concurrent("an idle runner that is stopped", () => {
     expect((await bench.view(await bench.submit())).waiting).toMatchObject({ reason: "no_runner" });
   });
 
-  test.for([401, 403, 404])(
-    "ends as well when an older service answers its sign-off with %i",
-    async (status, { bench }) => {
-      bench.proxy.next("signOff", { answer: { status } });
-      const runner = bench.start(succeed);
-      runner.stop();
-      await runner.done;
+  test.for([401, 403, 404])("ends as well when its sign-off is answered with %i", async (status, { bench }) => {
+    bench.proxy.next("signOff", { answer: { status } });
+    const runner = bench.start(succeed);
+    runner.stop();
+    await runner.done;
 
-      expect(bench.proxy.callsTo("signOff")).toHaveLength(1);
-      expect(bench.events).toEqual([{ type: "draining" }]);
-    },
-  );
+    expect(bench.proxy.callsTo("signOff")).toHaveLength(1);
+    expect(bench.events).toEqual([{ type: "draining" }]);
+  });
 });

@@ -3,9 +3,6 @@ import { outputName } from "../../contract/files.ts";
 
 export const BLOB_FORM = '"sha256:" and 64 lower-case hex digits';
 
-/** What a 404 means where it cannot be about a file. The first release says only that it has no such route. */
-export const NO_STORE = "The service keeps no files.";
-
 /** What common file systems allow for one part of a path. */
 const MAX_PART_BYTES = 255;
 

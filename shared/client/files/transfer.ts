@@ -148,19 +148,34 @@ function lostContact(url: string, store: string, cause: unknown): WerkbankError 
   return new WerkbankError("network", `No whole reply from the ${store}: ${text}.`);
 }
 
+/** S3 sends these with a 400, although the link is at fault: the upload stalled, broke off or was damaged on the way. */
+const LINK_FAULTS = ["RequestTimeout", "IncompleteBody", "BadDigest"];
+
 class StoreRefusal extends WerkbankError {}
 
 /** Quotes only S3's one-word error code. The rest of the reply repeats the signed request. */
 export async function refusalOf(response: Response, { store }: Line): Promise<WerkbankError> {
   const { status } = response;
-  const start = await response.body
-    ?.getReader()
-    .read()
-    .catch(() => undefined);
-  const word = /<Code>([A-Za-z0-9]{1,40})<\/Code>/.exec(new TextDecoder().decode(start?.value))?.[1];
+  const word = await errorCodeOf(response).catch(() => undefined);
   const message = `The ${store} answered ${status}${word ? ` ${word}` : ""}.`;
   // A 409 is a race with another upload of the same file. The next try finds the file stored.
-  if (status === 408 || status === 409) return new WerkbankError("network", message, { status });
+  if (status === 408 || status === 409 || LINK_FAULTS.includes(word ?? ""))
+    return new WerkbankError("network", message, { status });
   if (status === 429 || status >= 500) return new WerkbankError("unavailable", message, { status });
   return new StoreRefusal(status === 403 ? "forbidden" : "bad_reply", message, { status });
+}
+
+const MAX_ERROR_CHARS = 4096;
+
+/** The XML may come in several chunks, and a proxy's page may have no end. */
+async function errorCodeOf({ body }: Response): Promise<string | undefined> {
+  const reader = body?.pipeThrough(new TextDecoderStream()).getReader();
+  for (let text = ""; reader && text.length < MAX_ERROR_CHARS; ) {
+    const { done, value } = await reader.read();
+    if (done) break;
+    text += value;
+    const code = /<Code>([A-Za-z0-9]{1,40})<\/Code>/.exec(text)?.[1];
+    if (code) return code;
+  }
+  return undefined;
 }

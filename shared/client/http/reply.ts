@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { parseExact } from "../../contract/exact-json.ts";
 import { isJsonObject } from "../../contract/fields.ts";
 import { type Problem, type ProblemCode, problemKinds, problemSchema } from "../../contract/problem.ts";
 import type { Route } from "../../contract/routes.ts";
@@ -36,7 +37,7 @@ function toError(sent: Problem, token: string, reply: { status: number; retryAft
 
 export function parseJson(text: string): unknown {
   try {
-    return JSON.parse(text);
+    return parseExact(text);
   } catch {
     return undefined;
   }

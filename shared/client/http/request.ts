@@ -1,3 +1,4 @@
+import { stringifyExact } from "../../contract/exact-json.ts";
 import type { JsonObject } from "../../contract/fields.ts";
 import { newFlowId } from "../../contract/flow.ts";
 import { newJobId } from "../../contract/job.ts";
@@ -63,7 +64,7 @@ function queryString(fields: JsonObject): string {
 function jsonBody(fields: JsonObject): Uint8Array {
   let body: Uint8Array;
   try {
-    body = new TextEncoder().encode(JSON.stringify(fields));
+    body = new TextEncoder().encode(stringifyExact(fields));
   } catch (cause) {
     throw new WerkbankError("invalid", `The request cannot be written as JSON: ${messageOf(cause)}`, { cause });
   }

@@ -69,11 +69,6 @@ export function isRefusal(error: WerkbankError): boolean {
   return !isTransient(error) && !isBlocked(error) && error.code !== "bad_reply";
 }
 
-/** A service or a gateway that lacks a route answers with one of these. */
-export function mayLackRoute(error: unknown): error is WerkbankError {
-  return error instanceof WerkbankError && [401, 403, 404].includes(error.status ?? 0);
-}
-
 /** Whether other content could still get through. A firewall answers 403 to findings that quote an attack. */
 export function isAboutContent(error: unknown): error is WerkbankError {
   if (!(error instanceof WerkbankError)) return false;

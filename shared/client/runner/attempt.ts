@@ -1,22 +1,22 @@
 // One lease from start to end: running the work, and then reporting to the service however the work ended.
-import { findingKinds } from "../../contract/result.ts";
+import { limits } from "../../contract/limits.ts";
+import { findingKinds, itemKinds } from "../../contract/result.ts";
 import { messageOf } from "../http/error.ts";
 import { onAbort } from "../time.ts";
 import type { Verdict } from "./cool-down.ts";
-import { Delivery, type Ending, type SendOutputs } from "./delivery.ts";
+import { Delivery, type Ending } from "./delivery.ts";
 import { type Draft, resultOf, runWork, toDraft } from "./draft.ts";
-import { AttemptFiles } from "./files.ts";
-import { LeaseKeeper } from "./keeper.ts";
-import { isLeaseLost, LeaseChannel } from "./lease.ts";
+import { HeldLease } from "./held-lease.ts";
+import { isLeaseLost } from "./lease.ts";
 import { LiveLog } from "./live-log.ts";
-import type { AbortReason, KeptResult, Progress, Settings } from "./options.ts";
+import type { AbortReason, Settings, WorkContext, WorkControl } from "./options.ts";
 import type { Grant } from "./poller.ts";
+import type { KeptResult, OutputFile, Progress } from "./result-store.ts";
 
-/** How long calls may go on after the second stop, or after a heartbeat found the lease gone. */
+/** How long each remaining step may take after the second stop. */
 const LAST_CALLS_MS = 10_000;
-/** How long outputs may upload after a second stop, and after a deadline. The remaining time is for the completion. */
+/** How much of that the outputs get. The rest is for the completion. */
 const LAST_OUTPUTS_MS = 5000;
-const OUTPUTS_IN_GRACE_MS = 40_000;
 /** The longest that a backlog of log delays a result. */
 const LOG_GRACE_MS = 3000;
 /** Work that fails sooner than this may never have reached its target. */
@@ -33,26 +33,27 @@ const abortMessages: Record<AbortReason, string> = {
 export class Attempt {
   readonly #settings: Settings;
   readonly #grant: Grant;
-  readonly #channel: LeaseChannel;
-  readonly #keeper: LeaseKeeper;
-  readonly #files: AttemptFiles;
+  readonly #first: HeldLease;
+  /** The lease that the result goes to: the first, or that of a late result. */
+  #held: HeldLease;
   readonly #workSignal = new AbortController();
   /** Every reason to stop that has come up, in order. */
   readonly #reasons = new Set<AbortReason>();
   readonly #hurry = new AbortController();
+  #stage: Parameters<WorkControl["trackStage"]>[0] = () => "started";
+  #onHeartbeat = (): void => {};
   #isWorkOver = false;
   #isResumed = false;
   #workMs = 0;
-  #progress: Progress | undefined;
-  #delivery: Delivery | undefined;
+  #outputs: OutputFile[] = [];
+  #progress: Progress = { last_logs: "", faults: [] };
+  /** Whether the service surely has every item. */
+  #isDelivered = false;
 
   constructor(settings: Settings, grant: Grant) {
     this.#settings = settings;
     this.#grant = grant;
-    this.#channel = new LeaseChannel(settings, grant.lease);
-    this.#keeper = new LeaseKeeper(settings, grant, this.#channel, (reason) => this.stop(reason));
-    this.#files = new AttemptFiles(settings, grant.lease, this.#channel);
-    onAbort(this.#keeper.grace, () => this.#files.giveUpIn(OUTPUTS_IN_GRACE_MS, "The job passed its timeout_secs."));
+    this.#first = this.#held = new HeldLease(settings, grant, (reason) => this.stop(reason));
   }
 
   get isResumed(): boolean {
@@ -61,7 +62,11 @@ export class Attempt {
 
   /** Whether the work is finished, and its job may be back in the queue all the same. */
   get mayHaveLapsed(): boolean {
-    return this.#isWorkOver && !this.#workSignal.signal.aborted && !this.#keeper.isSure;
+    return this.#isWorkOver && !this.#isCutShort && !this.#held.keeper.isSure;
+  }
+
+  get #isCutShort(): boolean {
+    return this.#workSignal.signal.aborted;
   }
 
   /** With `giveBack`, the job is released without being started. */
@@ -69,43 +74,44 @@ export class Attempt {
     const { job, attempt } = this.#grant.lease;
     this.#settings.emit({ type: "leased", job, attempt });
     if (giveBack) this.stop("shutdown");
-    let keeping: Promise<void> | undefined;
     await new Promise<void>((resolve) => {
       onAbort(this.#workSignal.signal, resolve);
-      keeping = this.#keep(resolve);
+      this.#first.keep(() => {
+        resolve();
+        this.#onHeartbeat();
+      });
     });
-    const draft = this.#workSignal.signal.aborted ? undefined : await this.#work();
-    const { outcome } = await this.#end(draft, keeping);
+    const draft = this.#isCutShort ? undefined : await this.#work();
+    const { outcome } = await this.#end(draft);
     if (outcome !== "failed") return outcome === "succeeded" ? outcome : "none";
     const hasFindings = findingKinds.some((kind) => draft?.lists[kind]?.length);
     return this.#workMs < QUICK_FAILURE_MS && !hasFindings ? "quick_failure" : "failure";
   }
 
-  /** Delivers work that another process finished. */
+  /** Delivers the result of work that another process did. */
   async resume({ result, outputs, progress }: KeptResult): Promise<Verdict> {
     const { job, attempt } = this.#grant.lease;
     this.#settings.emit({ type: "resumed", job, attempt });
-    [this.#isResumed, this.#isWorkOver, this.#progress] = [true, true, progress];
-    this.#channel.allowReclaim();
-    this.#channel.resume(progress);
-    for (const { name, file } of outputs) this.#files.addOutput(name, file);
-    const draft = toDraft(result, job);
-    await this.#end({ ...draft, logs: progress.last_logs + draft.logs, faults: progress.faults }, this.#keep());
+    [this.#isResumed, this.#outputs, this.#progress] = [true, outputs, progress];
+    if (progress.stopped) {
+      this.#reasons.add(progress.stopped);
+      this.#workSignal.abort();
+    }
+    this.#markFinished();
+    this.#goOnWith(this.#first);
+    await this.#end(toDraft(result, job));
     return "none";
   }
 
   stop(reason: AbortReason): void {
     this.#reasons.add(reason);
-    if (reason === "shutdown" || reason === "lease_lost") this.#hurry.abort();
-    if (this.#isWorkOver || this.#workSignal.signal.aborted) return;
+    if (reason === "shutdown") this.#hurry.abort();
+    if (this.#isWorkOver || this.#isCutShort) return;
+    // A program can end while this process is frozen, and the overdue timers then fire before the news arrives.
+    if (this.#stage() === "finished") return this.#markFinished();
     this.#workSignal.abort(new DOMException(abortMessages[reason], "AbortError"));
     const { job, attempt } = this.#grant.lease;
     this.#settings.emit({ type: "aborted", job, attempt, reason });
-  }
-
-  #keep(onSure = (): void => {}): Promise<void> {
-    // Without heartbeats nothing says that the lease stands.
-    return this.#keeper.keep(onSure).catch(() => this.stop("out_of_contact"));
   }
 
   /** Resolves only once the work has really stopped, so that no other runner gets a job that is still running. */
@@ -113,94 +119,167 @@ export class Attempt {
     const { work, clock, store } = this.#settings;
     const { lease } = this.#grant;
     const { signal } = this.#workSignal;
-    const logs = new LiveLog(this.#channel, clock);
-    const startedAt = clock.nowMs();
-    const draft = await runWork(work, lease.job, {
+    const { channel, keeper, files } = this.#first;
+    const logs = new LiveLog(channel, clock);
+    const context: WorkContext = {
       signal,
       attempt: lease.attempt,
       log: (text) => logs.write(String(text)),
-      downloadInput: (name, file) => this.#files.downloadInput(name, file, signal),
-      addOutput: (name, file) => this.#files.addOutput(name, file),
+      downloadInput: (name, file) => files.downloadInput(name, file, signal),
+      addOutput: (name, file) => files.addOutput(name, file),
       markFinished: () => this.#markFinished(),
-    });
+    };
+    const control: WorkControl = {
+      lease,
+      onTimeLimit: (listener) => {
+        this.#onHeartbeat = () => listener(keeper.timeLimit);
+        this.#onHeartbeat();
+      },
+      trackStage: (stage) => (this.#stage = stage),
+      stop: (reason) => this.stop(reason),
+      stopReason: () => this.#stopReason(),
+    };
+    const startedAt = clock.nowMs();
+    const draft = await runWork((job) => work(job, context, control), lease.job, signal);
     this.#markFinished();
     this.#workMs = clock.nowMs() - startedAt;
-    if (!signal.aborted) {
-      const outputs = this.#files.unsent.map(({ name }) => name);
-      this.#progress = { last_logs: "", faults: draft.faults, ...(outputs.length > 0 && { outputs }) };
-      await store?.save({ lease, result: resultOf(draft), progress: this.#progress });
-    }
-    this.#files.startSaving();
+    this.#outputs = files.unsent;
+    this.#progress = {
+      stopped: this.#stopReason(),
+      unanswered_logs: channel.unanswered?.logs,
+      last_logs: logs.unsent,
+      faults: draft.faults,
+      outputs: namesOf(this.#outputs),
+    };
+    await store?.save({ lease, result: resultOf(draft), outputs: this.#outputs, progress: this.#progress });
     const last_logs = await logs.close(LOG_GRACE_MS);
-    const unanswered_logs = this.#channel.unanswered?.logs;
-    if (last_logs || unanswered_logs) await this.#note({ last_logs, unanswered_logs });
-    return { ...draft, logs: last_logs + draft.logs };
+    const unanswered_logs = channel.unanswered?.logs;
+    if (last_logs !== this.#progress.last_logs || unanswered_logs !== this.#progress.unanswered_logs) {
+      await this.#note({ last_logs, unanswered_logs });
+    }
+    return draft;
   }
 
   /** Work that was told to stop before this still counts as cut short. */
   #markFinished(): void {
     this.#isWorkOver = true;
-    if (!this.#workSignal.signal.aborted) this.#channel.allowReclaim();
+    if (!this.#isCutShort) this.#first.channel.allowReclaim();
   }
 
-  /** Only finished work has a progress to note. */
+  #stopReason(): AbortReason | undefined {
+    return this.#isCutShort ? (this.#endingReason() ?? [...this.#reasons][0]) : undefined;
+  }
+
+  /** A reason to stop that also ends the job. Any other leaves it open for another attempt. */
+  #endingReason(): AbortReason | undefined {
+    return (["cancelled", "deadline"] as const).find((reason) => this.#reasons.has(reason));
+  }
+
   async #note(step: Partial<Progress>): Promise<void> {
-    if (!this.#progress) return;
     this.#progress = { ...this.#progress, ...step };
     await this.#settings.store?.saveProgress(this.#grant.lease, this.#progress);
   }
 
-  async #end(draft: Draft | undefined, keeping: Promise<void> | undefined): Promise<Ending> {
-    const ending = await (draft ? this.#handOver(draft) : this.#release()).catch(endingAfter);
-    this.#keeper.close();
-    await keeping;
-    await this.#files.close();
+  /** Takes the delivery up on this lease, as far as the notes say that it has come. */
+  #goOnWith(held: HeldLease): void {
+    this.#held = held;
+    held.channel.resume(this.#progress);
+    if (this.#progress.outputs) for (const { name, file } of this.#outputs) held.files.addOutput(name, file);
+    held.keep();
+  }
+
+  async #end(draft: Draft | undefined): Promise<Ending> {
+    const ending = await (draft ? this.#handOver(draft) : this.#release({ started: false })).catch(endingAfter);
+    await this.#held.close();
     const { job, attempt } = this.#grant.lease;
-    const undelivered = draft && !this.#delivery?.isWhole && { undelivered: resultOf(draft) };
-    const { unsent } = this.#files;
+    const undelivered = draft && !this.#isDelivered && { undelivered: resultOf(this.#withProgress(draft)) };
+    const { unsent } = this.#held.files;
     const outputs = unsent.length > 0 && { undeliveredOutputs: unsent };
     this.#settings.emit({ type: "ended", job, attempt, ...ending, ...undelivered, ...outputs });
     return ending;
   }
 
   async #handOver(draft: Draft): Promise<Ending> {
-    const journal = { start: this.#progress?.next_report, note: (step: Partial<Progress>) => this.#note(step) };
-    const sendOutputs: SendOutputs | undefined =
-      this.#files.unsent.length > 0 ? (signal) => this.#sendOutputs(signal) : undefined;
-    const deliver = (result: Draft): Delivery =>
-      (this.#delivery = new Delivery(this.#channel, result, journal, sendOutputs));
-    const complete = (result: Draft): Promise<Ending> => this.#bounded((signal) => deliver(result).complete(signal));
-    if (!this.#workSignal.signal.aborted) return complete(draft);
+    const hasItems = itemKinds.some((kind) => draft.lists[kind]?.length);
+    const isGivenBack = this.#isCutShort && !this.#endingReason();
+    const ending = await (isGivenBack ? this.#giveBack(draft, hasItems) : this.#complete(draft)).catch(endingAfter);
+    const hasMore = hasItems || !this.#isCutShort || this.#held.files.unsent.length > 0;
+    // What an attempt has only reported opens no alert, and the next attempt's findings take its place.
+    const isLate = ending.outcome === "released" ? hasItems : ending.outcome === "lease_lost" && hasMore;
+    return isLate ? this.#deliverLate(draft, ending) : ending;
+  }
+
+  /** The job was interrupted but not cancelled, so `max_attempts` decides whether it runs again. */
+  async #giveBack(draft: Draft, hasItems: boolean): Promise<Ending> {
     if (this.#reasons.has("lease_lost")) return { outcome: "lease_lost" };
+    // With items, a late result follows, and the outputs go there.
+    const delivery = this.#deliveryOf(draft, { withOutputs: !hasItems });
+    const failure = await this.#bounded((signal) => delivery.report(signal)).catch(endingAfter);
+    if (failure?.outcome === "lease_lost") return failure;
+    this.#isDelivered = delivery.isWhole && !hasItems;
+    return this.#release({ started: this.#stage() !== "preparing" });
+  }
 
-    const order = (["cancelled", "deadline"] as const).find((reason) => this.#reasons.has(reason));
-    if (order) return complete({ ...draft, status: "cancelled", error: abortMessages[order] });
+  /** Work that was cut short never counts as a success. */
+  async #complete(draft: Draft): Promise<Ending> {
+    const reason = this.#stopReason();
+    const verdict = reason && { status: "cancelled" as const, error: abortMessages[reason] };
+    const delivery = this.#deliveryOf({ ...draft, ...verdict }, { withOutputs: true });
+    const ending = await this.#bounded((signal) => delivery.complete(signal));
+    this.#isDelivered = delivery.isWhole;
+    return ending;
+  }
 
-    // The job was interrupted but not cancelled. Report its findings, and leave it open for another attempt.
-    const reporting = this.#bounded((signal) => deliver(draft).report(signal));
-    const [firstReason] = this.#reasons;
-    if (firstReason === "shutdown") {
-      await reporting.catch(() => {});
-      return this.#release();
+  /** Delivers the result as a job of its own. If that job's lease ends too, the service makes a further one. */
+  async #deliverLate(draft: Draft, ending: Ending): Promise<Ending> {
+    const { clock, leaseTtlSecs } = this.#settings;
+    for (let tries = 0; tries <= limits.lateDeliveries; tries++) {
+      await this.#held.close();
+      const sentAt = clock.nowMs();
+      const ack = await this.#bounded((signal) => this.#first.channel.lateResult(signal));
+      if (!ack.accepted && ack.reason !== "still_held") {
+        this.#isDelivered = ack.reason === "duplicate" && this.#progress.faults.length === 0;
+        return ending;
+      }
+      // A reclaim that seemed to fail has got the first lease back.
+      const lease = ack.accepted ? ack.lease : this.#grant.lease;
+      // Nobody waits for a late result's job, so its lease may as well outlast the next outage.
+      const settings = { ...this.#settings, leaseTtlSecs: Math.max(leaseTtlSecs, lease.expires_in_secs) };
+      const held = new HeldLease(settings, { lease, sentAt, mayBeRepeat: !ack.accepted }, () => {});
+      held.channel.allowReclaim();
+      await this.#note({ outputs: namesOf(this.#outputs) });
+      this.#goOnWith(held);
+      const late = await this.#complete(draft).catch(endingAfter);
+      if (late.outcome === "lease_lost") continue;
+      return ack.accepted && late.outcome !== "abandoned" ? { ...ending, lateJobId: lease.job.id } : late;
     }
-    // The lease is left to lapse. A release would not count toward max_attempts, which may forbid a second run.
-    await reporting;
-    return { outcome: "abandoned", error: abortMessages.out_of_contact };
+    return ending;
+  }
+
+  #withProgress(draft: Draft): Draft {
+    return { ...draft, logs: this.#progress.last_logs + draft.logs, faults: this.#progress.faults };
+  }
+
+  #deliveryOf(draft: Draft, { withOutputs }: { withOutputs: boolean }): Delivery {
+    const { channel, files } = this.#held;
+    const journal = { start: this.#progress.next_report, note: (step: Partial<Progress>) => this.#note(step) };
+    const sendOutputs = withOutputs && files.unsent.length > 0 ? this.#sendOutputs.bind(this) : undefined;
+    return new Delivery(channel, this.#withProgress(draft), journal, sendOutputs);
   }
 
   async #sendOutputs(signal: AbortSignal): Promise<string[]> {
+    const { files } = this.#held;
     // A job that is left open may run again, which is worse than a missing output. A kept result can wait once more.
-    if (!this.#isResumed)
-      onAbort(this.#hurry.signal, () => this.#files.giveUpIn(LAST_OUTPUTS_MS, abortMessages.shutdown));
-    const faults = await this.#files.sendOutputs(signal);
+    if (!this.#isResumed) onAbort(this.#hurry.signal, () => files.giveUpIn(LAST_OUTPUTS_MS, abortMessages.shutdown));
+    const faults = await files.sendOutputs(signal);
     if (faults.length === 0) await this.#note({ outputs: undefined });
     return faults;
   }
 
   /** Also for a job that never started, even if its deadline passed during an outage: it should get a real attempt. */
-  async #release(): Promise<Ending> {
+  async #release(work: { started: boolean }): Promise<Ending> {
     if (this.#reasons.has("lease_lost")) return { outcome: "lease_lost" };
-    await this.#bounded((signal) => this.#channel.release(signal));
+    await this.#bounded((signal) => this.#first.channel.release(work, signal));
     return { outcome: "released" };
   }
 
@@ -220,6 +299,10 @@ export class Attempt {
       stopTimer();
     }
   }
+}
+
+function namesOf(outputs: OutputFile[]): string[] | undefined {
+  return outputs.length > 0 ? outputs.map(({ name }) => name) : undefined;
 }
 
 function endingAfter(error: unknown): Ending {

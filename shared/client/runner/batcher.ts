@@ -3,39 +3,10 @@ import { isJsonObject } from "../../contract/fields.ts";
 import { KiB, limits } from "../../contract/limits.ts";
 import type { CallOptions } from "../http/calls.ts";
 import { WerkbankError } from "../http/error.ts";
-import { isBlocked, isTransient } from "../http/retry.ts";
-import { after, backoffMs, type Clock, nextTurn, onAbort } from "../time.ts";
-
-const FIRST_RETURN_MS = 60_000;
-const MAX_RETURN_MS = 3_600_000;
-
-/** Whether a batch route is worth a try. One that was refused gets another after a minute, doubling to an hour. */
-export class BatchRoute {
-  readonly #clock: Clock;
-  #closedUntil: number;
-  #refusals = 0;
-
-  constructor(clock: Clock, isWanted: boolean) {
-    this.#clock = clock;
-    this.#closedUntil = isWanted ? Number.NEGATIVE_INFINITY : Number.POSITIVE_INFINITY;
-  }
-
-  get isOpen(): boolean {
-    return this.#clock.nowMs() >= this.#closedUntil;
-  }
-
-  noteAnswer(): void {
-    this.#refusals = 0;
-  }
-
-  close(): void {
-    if (!this.isOpen) return;
-    this.#closedUntil = this.#clock.nowMs() + backoffMs(this.#refusals++, FIRST_RETURN_MS, MAX_RETURN_MS);
-  }
-}
+import { isTransient } from "../http/retry.ts";
+import { after, nextTurn, onAbort } from "../time.ts";
 
 interface BatchKind<Request, Reply> {
-  route: BatchRoute;
   alone: (request: Request, options: CallOptions) => Promise<Reply>;
   together: (items: Request[], options: CallOptions) => Promise<{ items: unknown[] }>;
   /** A field that every reply has. */
@@ -57,16 +28,11 @@ interface Entry<Request, Reply> {
 const MAX_ITEM_BYTES = 64 * KiB;
 /** As much as a report carries. */
 const MAX_BATCH_BYTES = 512 * KiB;
-/**
- * A firewall may silently drop calls to a path that it does not know, so this many failures also count as a refusal.
- */
-const FAILURES_TO_CLOSE = 3;
 
 export class Batcher<Request, Reply extends object> {
   readonly #kind: BatchKind<Request, Reply>;
   #waiting: Entry<Request, Reply>[] = [];
   #callsInFlight = 0;
-  #failures = 0;
   #endHold = (): void => {};
 
   constructor(kind: BatchKind<Request, Reply>) {
@@ -75,9 +41,8 @@ export class Batcher<Request, Reply extends object> {
 
   /** One try. All callers must give the same options, except for the signal. */
   async call(request: Request, options: CallOptions): Promise<Reply> {
-    const { route, alone } = this.#kind;
-    const bytes = route.isOpen ? new TextEncoder().encode(JSON.stringify(request)).length : Number.POSITIVE_INFINITY;
-    if (bytes > MAX_ITEM_BYTES) return alone(request, options);
+    const bytes = new TextEncoder().encode(JSON.stringify(request)).length;
+    if (bytes > MAX_ITEM_BYTES) return this.#kind.alone(request, options);
     let stopListening = (): void => {};
     return new Promise<Reply>((resolve, reject) => {
       stopListening = onAbort(options.signal, () => reject(options.signal?.reason));
@@ -106,15 +71,13 @@ export class Batcher<Request, Reply extends object> {
   }
 
   async #sendTogether(batch: Entry<Request, Reply>[]): Promise<void> {
-    const { route, errorOf, field } = this.#kind;
+    const { errorOf, field } = this.#kind;
     let items: unknown[];
     try {
       items = await this.#ask(batch);
     } catch (error) {
       return this.#recover(batch, error);
     }
-    this.#failures = 0;
-    route.noteAnswer();
     for (const [index, entry] of batch.entries()) {
       const item = items[index];
       const error = errorOf(item);
@@ -140,31 +103,15 @@ export class Batcher<Request, Reply extends object> {
   }
 
   async #recover(batch: Entry<Request, Reply>[], error: unknown): Promise<void> {
-    const { route } = this.#kind;
-    if (error instanceof WerkbankError && !isTransient(error)) {
-      // If one of them is refused alone too, that one was the cause, and not the path.
-      const errors = await this.#sendEachAlone(batch);
-      if (!errors.some((each) => each.status === error.status || isBlocked(each))) route.close();
-      return;
-    }
-    const isUnexplained = error instanceof WerkbankError && !error.problem;
-    if (isUnexplained && ++this.#failures >= FAILURES_TO_CLOSE) route.close();
+    // One item may be what was refused.
+    if (error instanceof WerkbankError && !isTransient(error)) return this.#sendEachAlone(batch);
     for (const { reject } of batch) reject(error);
   }
 
-  /** Returns the errors of those that failed. */
-  async #sendEachAlone(batch: Entry<Request, Reply>[]): Promise<WerkbankError[]> {
-    const errors: WerkbankError[] = [];
-    const send = async ({ request, options, resolve, reject }: Entry<Request, Reply>): Promise<void> => {
-      try {
-        resolve(await this.#kind.alone(request, options));
-      } catch (error) {
-        if (error instanceof WerkbankError) errors.push(error);
-        reject(error);
-      }
-    };
-    await Promise.all(batch.map(send));
-    return errors;
+  async #sendEachAlone(batch: Entry<Request, Reply>[]): Promise<void> {
+    await Promise.all(
+      batch.map(({ request, options, resolve, reject }) => this.#kind.alone(request, options).then(resolve, reject)),
+    );
   }
 }
 

@@ -6,7 +6,7 @@ import type { WerkbankError } from "../http/error.ts";
 import { linkOf } from "../http/link.ts";
 import { readItemProblem } from "../http/reply.ts";
 import { type Clock, onAbort } from "../time.ts";
-import { Batcher, BatchRoute } from "./batcher.ts";
+import { Batcher } from "./batcher.ts";
 
 /** The longest that a result waits for the completion before it. */
 const COMPLETION_HOLD_MS = 25;
@@ -19,23 +19,21 @@ interface Rest {
 }
 
 export class Batches {
-  readonly leaseRoute: BatchRoute;
+  /** If not, every call takes its single route. */
+  readonly isOn: boolean;
+  readonly #client: RouteCalls;
   readonly #clock: Clock;
-  readonly #heartbeatRoute: BatchRoute;
   readonly #heartbeats: Batcher<RouteInput<"heartbeat">, HeartbeatAck>;
   readonly #completions: Batcher<RouteInput<"complete">, CompleteAck>;
   readonly #rests = new Set<Rest>();
 
-  /** If not `isWanted`, every call takes its single route. */
-  constructor(client: RouteCalls, clock: Clock, isWanted: boolean) {
-    const routeFor = (name: keyof RouteCalls): BatchRoute => new BatchRoute(clock, isWanted && name in client);
+  constructor(client: RouteCalls, clock: Clock, isOn: boolean) {
     const errorOf = (item: unknown): WerkbankError | undefined =>
       readItemProblem(item, linkOf(client).endpoint?.().token ?? "");
     this.#clock = clock;
-    this.leaseRoute = routeFor("leaseBatch");
-    this.#heartbeatRoute = routeFor("heartbeatBatch");
+    this.#client = client;
+    this.isOn = isOn;
     this.#heartbeats = new Batcher({
-      route: this.#heartbeatRoute,
       alone: (beat, options) => client.heartbeat(beat, options),
       together: (items, options) => client.heartbeatBatch({ items }, options),
       field: "expires_in_secs",
@@ -43,7 +41,6 @@ export class Batches {
       holdMs: 0,
     });
     this.#completions = new Batcher({
-      route: routeFor("completeBatch"),
       alone: (completion, options) => client.complete(completion, options),
       together: (items, options) => client.completeBatch({ items }, options),
       field: "recorded",
@@ -53,11 +50,11 @@ export class Batches {
   }
 
   heartbeat(beat: RouteInput<"heartbeat">, options: CallOptions = {}): Promise<HeartbeatAck> {
-    return this.#heartbeats.call(beat, options);
+    return this.isOn ? this.#heartbeats.call(beat, options) : this.#client.heartbeat(beat, options);
   }
 
   complete(completion: RouteInput<"complete">, options: CallOptions = {}): Promise<CompleteAck> {
-    return this.#completions.call(completion, options);
+    return this.isOn ? this.#completions.call(completion, options) : this.#client.complete(completion, options);
   }
 
   /**
@@ -66,7 +63,7 @@ export class Batches {
    * period.
    */
   async untilBeat(ms: number, signal: AbortSignal): Promise<void> {
-    if (!this.#heartbeatRoute.isOpen) return this.#clock.pause(ms, signal);
+    if (!this.isOn) return this.#clock.pause(ms, signal);
     const dueAt = this.#clock.nowMs() + ms;
     const ended = new AbortController();
     // Abort with a reason, since creating the default one is slow.

@@ -1,13 +1,16 @@
 import { itemKinds } from "../../contract/result.ts";
 import type { TerminalStatus } from "../../contract/status.ts";
 import { isAboutContent } from "../http/retry.ts";
+import { nextTurn } from "../time.ts";
 import { type Draft, headOf, LOG_REPORT_CHARS, type Report, reportsOf, type SizedReport } from "./draft.ts";
 import type { LeaseChannel } from "./lease.ts";
-import type { AttemptOutcome, Progress } from "./options.ts";
+import type { AttemptOutcome } from "./options.ts";
+import type { Progress } from "./result-store.ts";
 
 export interface Ending {
   outcome: AttemptOutcome;
   error?: string;
+  lateJobId?: string;
 }
 
 /** Where a delivery starts, and how it records each step in advance, so that another process can resume it. */
@@ -32,7 +35,7 @@ const FULL = "it passed the 512 MiB that one attempt may report, and the items a
 export class Delivery {
   readonly #channel: LeaseChannel;
   readonly #draft: Draft;
-  readonly #journal: Journal | undefined;
+  readonly #journal: Journal;
   readonly #sendOutputs: SendOutputs | undefined;
   /** Unlike the other faults, these do not fail the job, since its findings are complete. */
   #outputFaults: string[] = [];
@@ -44,7 +47,7 @@ export class Delivery {
   #faultCount = 0;
   #hasArrived = false;
 
-  constructor(channel: LeaseChannel, draft: Draft, journal?: Journal, sendOutputs?: SendOutputs) {
+  constructor(channel: LeaseChannel, draft: Draft, journal: Journal, sendOutputs?: SendOutputs) {
     this.#channel = channel;
     this.#draft = draft;
     this.#journal = journal;
@@ -98,12 +101,16 @@ export class Delivery {
 
   /** Returns the last report, if a completion may carry it. */
   async #reportAllButLast(signal: AbortSignal): Promise<NumberedReport | undefined> {
-    const start = this.#journal?.start;
+    const start = this.#journal.start;
     let held: NumberedReport | undefined;
     let count = 0;
     for (const sized of reportsOf(this.#draft.lists, this.#draft.logs, (fault) => this.#addFault(fault))) {
       const next = { ...sized, index: count++ };
-      if (start && next.index < start.index) continue;
+      if (start && next.index < start.index) {
+        // Cutting a large result takes seconds, and no call comes between these reports to let heartbeats through.
+        await nextTurn();
+        continue;
+      }
       if (held && (await this.#report(held, signal)) === "full") return undefined;
       // A report that may have arrived must be resent as a report. Inside a completion, the service would store it
       // twice.
@@ -146,7 +153,7 @@ export class Delivery {
 
   /** Without `next`, the place in the result stays as it was. */
   async #note(next: Progress["next_report"]): Promise<void> {
-    await this.#journal?.note({
+    await this.#journal.note({
       faults: [...this.#draft.faults, ...this.#refusals],
       ...(next && { next_report: next }),
     });

@@ -1,5 +1,6 @@
 // Turns whatever the work returned into a result that can be delivered, and cuts it into reports that any gateway
 // accepts.
+import { parseExact, stringifyExact } from "../../contract/exact-json.ts";
 import { isJsonObject } from "../../contract/fields.ts";
 import type { Job } from "../../contract/job.ts";
 import { KiB, limits, MiB } from "../../contract/limits.ts";
@@ -13,7 +14,7 @@ import {
 } from "../../contract/result.ts";
 import { isTerminal, type TerminalStatus } from "../../contract/status.ts";
 import { messageOf } from "../http/error.ts";
-import type { FullWorkContext, Settings, WorkResult } from "./options.ts";
+import type { WorkResult } from "./result-store.ts";
 
 /** A result whose items are not checked yet. */
 export interface Draft extends ScanDetails {
@@ -36,14 +37,14 @@ function emptyDraft(status: TerminalStatus, error?: string): Draft {
   return { status, error, lists: {}, logs: "", faults: [] };
 }
 
-export async function runWork(work: Settings["work"], job: Job, context: FullWorkContext): Promise<Draft> {
+export async function runWork(work: (job: Job) => unknown, job: Job, signal: AbortSignal): Promise<Draft> {
   const startedAt = new Date().toISOString();
   let draft: Draft;
   try {
-    draft = toDraft(await work(structuredClone(job), context), job);
+    draft = toDraft(await work(structuredClone(job)), job);
   } catch (error) {
     // Work usually reacts to the abort signal by throwing, so that error adds no information.
-    draft = emptyDraft("failed", context.signal.aborted ? undefined : messageOf(error));
+    draft = emptyDraft("failed", signal.aborted ? undefined : messageOf(error));
   }
   draft.started_at ??= startedAt;
   draft.finished_at ??= new Date().toISOString();
@@ -139,7 +140,7 @@ export function* reportsOf(
 function copyOf(item: unknown): { item: Item; bytes: number } | { fault: string } {
   let json: string | undefined;
   try {
-    json = JSON.stringify(item);
+    json = stringifyExact(item);
   } catch (error) {
     return { fault: `cannot be written as JSON (${messageOf(error).split("\n")[0]})` };
   }
@@ -151,7 +152,7 @@ function copyOf(item: unknown): { item: Item; bytes: number } | { fault: string 
     return { fault: `has ${bytes + escapes} bytes once its quotes are escaped, too large for Lambda's 6 MiB` };
   }
   if (depth > MAX_ITEM_DEPTH) return { fault: `is nested ${depth} deep, and the limit is ${MAX_ITEM_DEPTH}` };
-  return { item: JSON.parse(json), bytes };
+  return { item: parseExact(json) as Item, bytes };
 }
 
 export function byteLength(text: string): number {

@@ -3,14 +3,13 @@
 import { sha256Of } from "../../contract/files.ts";
 import { limits } from "../../contract/limits.ts";
 import type { Lease } from "../../contract/runner-messages.ts";
-import { NO_STORE } from "../files/names.ts";
 import type { TransferOptions } from "../files/transfer.ts";
 import { messageOf, WerkbankError } from "../http/error.ts";
 import { type Link, linkOf } from "../http/link.ts";
-import { isTransient, mayLackRoute } from "../http/retry.ts";
-import { onAbort } from "../time.ts";
-import type { LeaseChannel } from "./lease.ts";
-import type { OutputFile, Settings } from "./options.ts";
+import { isTransient } from "../http/retry.ts";
+import { isLeaseLost, type LeaseChannel } from "./lease.ts";
+import type { Settings } from "./options.ts";
+import type { OutputFile } from "./result-store.ts";
 
 /** How long a store may fail while the service answers. An outage of both is waited out. */
 const RETRY_SECS = 120;
@@ -24,7 +23,6 @@ export class AttemptFiles {
   readonly #unsent = new Map<string, string>();
   readonly #givenUp = new AbortController();
   readonly #timers: (() => void)[] = [];
-  #saving = Promise.resolve();
   #isClosed = false;
 
   constructor(settings: Settings, lease: Lease, channel: LeaseChannel) {
@@ -44,19 +42,14 @@ export class AttemptFiles {
     if (!sha256) return false;
     const { client } = this.#settings;
     const { download } = await import("../files/node/download.ts");
-    let isNowhere = false;
     const ask = (): ReturnType<typeof client.getInput> =>
-      this.#channel
-        .askForFile(signal, (options) => client.getInput({ ...this.#channel.ref, name }, options))
-        .catch((error: unknown) => {
-          isNowhere = mayLackRoute(error);
-          throw error;
-        });
+      this.#channel.askForFile(signal, (options) => client.getInput({ ...this.#channel.ref, name }, options));
     try {
       await download(this.#link, { file, sha256 }, ask, this.#options(signal, RETRY_SECS));
       return true;
     } catch (error) {
-      if (isNowhere) return false;
+      // Only the service's own word shows that there is no such blob.
+      if (error instanceof WerkbankError && error.problem?.code === "not_found") return false;
       throw error;
     }
   }
@@ -65,50 +58,35 @@ export class AttemptFiles {
     this.#unsent.set(name, file);
   }
 
-  /** Saving can mean copying gigabytes, so the findings do not wait for it. */
-  startSaving(): void {
-    const { store } = this.#settings;
-    if (!store || this.#unsent.size === 0) return;
-    this.#saving = store.saveOutputs(this.#lease, this.unsent).then((saved) => {
-      for (const { name, file } of saved) this.addOutput(name, file);
-    });
-  }
-
   /** Outputs that have not been uploaded after `ms` stay on the runner. */
   giveUpIn(ms: number, reason: string): void {
     if (!this.#isClosed)
       this.#timers.push(this.#settings.clock.after(ms, () => this.#givenUp.abort(new Error(reason))));
   }
 
-  close(): Promise<void> {
+  close(): void {
     this.#isClosed = true;
     for (const stopTimer of this.#timers) stopTimer();
-    return this.#saving;
   }
 
-  /** Returns a sentence for each output that did not get through. It rejects only if `cutOff` aborts. */
+  /** Returns a sentence for each output that did not get through. It rejects if `cutOff` aborts or the lease ends. */
   async sendOutputs(cutOff: AbortSignal): Promise<string[]> {
-    const either = new AbortController();
-    const listeners = [cutOff, this.#givenUp.signal].map((signal) =>
-      onAbort(signal, () => either.abort(signal.reason)),
-    );
-    await Promise.race([this.#saving, new Promise<void>((resolve) => onAbort(either.signal, resolve))]);
+    const signal = AbortSignal.any([cutOff, this.#givenUp.signal]);
     const outputs = this.unsent;
     const faults: string[] = [];
     let retrySecs = RETRY_SECS;
     for (const output of outputs.slice(0, limits.attemptOutputs)) {
       try {
-        await this.#send(output, this.#options(either.signal, retrySecs), either.signal);
+        await this.#send(output, this.#options(signal, retrySecs), signal);
         this.#unsent.delete(output.name);
         retrySecs = RETRY_SECS;
       } catch (error) {
-        const why = error instanceof WerkbankError && error.code === "not_found" ? `${NO_STORE} ` : "";
-        faults.push(`The output ${JSON.stringify(output.name)} was not uploaded. ${why}${messageOf(error)}`);
+        if (isLeaseLost(error)) throw error;
+        faults.push(`The output ${JSON.stringify(output.name)} was not uploaded. ${messageOf(error)}`);
         // A store that is down must not cost two minutes for each of a hundred files.
         if (error instanceof WerkbankError && isTransient(error)) retrySecs = 0;
       }
     }
-    for (const stopListening of listeners) stopListening();
     cutOff.throwIfAborted();
     const [first, ...others] = outputs.slice(limits.attemptOutputs);
     if (first) {

@@ -3,7 +3,7 @@ import type { HeartbeatAck } from "../../contract/runner-messages.ts";
 import { WerkbankError } from "../http/error.ts";
 import { retryWaitMs } from "../http/retry.ts";
 import { isLeaseLost, type LeaseChannel } from "./lease.ts";
-import type { AbortReason, Settings } from "./options.ts";
+import type { AbortReason, Settings, TimeLimit } from "./options.ts";
 import type { Grant } from "./poller.ts";
 
 /** A job shows as running after this long, and a shorter one costs no heartbeat. */
@@ -21,6 +21,8 @@ export class LeaseKeeper {
   readonly #grace = new AbortController();
   #isSure = false;
   #isPastDeadline = false;
+  #expiresAt = 0;
+  #deadlineAt = 0;
   #stopExpiryTimer = (): void => {};
 
   constructor(settings: Settings, grant: Grant, channel: LeaseChannel, onStop: (reason: AbortReason) => void) {
@@ -35,6 +37,12 @@ export class LeaseKeeper {
     return this.#isSure;
   }
 
+  /** The earlier of the lease's end and the deadline. */
+  get timeLimit(): TimeLimit {
+    const leftMs = Math.min(this.#expiresAt, this.#deadlineAt) - this.#settings.clock.nowMs();
+    return { leftMs, reason: this.#expiresAt < this.#deadlineAt ? "out_of_contact" : "deadline" };
+  }
+
   /** Aborts when the lease's last 60 s have begun. */
   get grace(): AbortSignal {
     return this.#grace.signal;
@@ -47,6 +55,7 @@ export class LeaseKeeper {
     const { signal } = this.#closed;
     // Counted from now, so it never fires before the service's own deadline. An earlier stop would be recorded as a
     // cancel.
+    this.#deadlineAt = clock.nowMs() + lease.job.timeout_secs * 1000;
     const stopDeadlineTimer = clock.after(lease.job.timeout_secs * 1000, () => {
       this.#isPastDeadline = true;
       this.#onStop("deadline");
@@ -115,6 +124,7 @@ export class LeaseKeeper {
     const { clock } = this.#settings;
     const leftMs = sentAt + expiresInSecs * 1000 - clock.nowMs();
     if (leftMs <= 0) return false;
+    this.#expiresAt = clock.nowMs() + leftMs;
     this.#stopExpiryTimer();
     this.#stopExpiryTimer = clock.after(leftMs, () => {
       this.#isSure = false;

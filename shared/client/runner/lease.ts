@@ -1,11 +1,12 @@
 // A lease in the runner's hands: the calls that carry its output.
 import type { Result } from "../../contract/result.ts";
-import type { CompleteAck, Lease, LeaseRef } from "../../contract/runner-messages.ts";
+import type { CompleteAck, LateResultAck, Lease, LeaseRef } from "../../contract/runner-messages.ts";
 import type { CallOptions } from "../http/calls.ts";
 import { WerkbankError } from "../http/error.ts";
-import { isAboutContent, isBlocked, isRefusal, mayLackRoute, withRetries } from "../http/retry.ts";
+import { isAboutContent, isBlocked, isRefusal, withRetries } from "../http/retry.ts";
 import type { Report } from "./draft.ts";
-import type { Progress, Settings } from "./options.ts";
+import type { Settings } from "./options.ts";
+import type { Progress } from "./result-store.ts";
 
 type Call<Reply> = (options: CallOptions) => Promise<Reply>;
 
@@ -42,7 +43,7 @@ export class LeaseChannel {
     this.#mayReclaim = true;
   }
 
-  /** Goes on where another process left off. */
+  /** Goes on where another process, or another lease, left off. */
   resume({ next_report, unanswered_logs }: Progress): void {
     this.#seq = next_report?.seq;
     // A report of that process may still be on its way, so its number must not carry findings.
@@ -111,8 +112,14 @@ export class LeaseChannel {
   }
 
   /** `released: false` is fine too: either an earlier try released it, or the lease is gone anyway. */
-  async release(signal: AbortSignal): Promise<void> {
-    await this.#persist(signal, (options) => this.#settings.client.release(this.ref, options));
+  async release({ started }: { started: boolean }, signal: AbortSignal): Promise<void> {
+    const request = { ...this.ref, ...(started && { started }) };
+    await this.#repeat(signal, (options) => this.#settings.client.release(request, options), isRefusal);
+  }
+
+  /** Asks for a job in which to deliver the result, now that this lease has ended. */
+  lateResult(signal: AbortSignal): Promise<LateResultAck> {
+    return this.#repeat(signal, (options) => this.#settings.client.lateResult(this.ref, options), isRefusal);
   }
 
   #send(seq: number, report: Report, signal: AbortSignal): Promise<{ next_seq: number }> {
@@ -122,14 +129,9 @@ export class LeaseChannel {
   async #tryReclaim(signal: AbortSignal): Promise<boolean> {
     const { client, leaseTtlSecs, emit } = this.#settings;
     const options = { signal, retrySecs: 0, timeoutSecs: RECLAIM_TIMEOUT_SECS };
-    try {
-      const { reclaimed } = await client.reclaim({ ...this.ref, lease_ttl_secs: leaseTtlSecs }, options);
-      if (reclaimed) emit({ type: "reclaimed", job: this.#lease.job, attempt: this.#lease.attempt });
-      return reclaimed;
-    } catch (error) {
-      if (mayLackRoute(error)) return false;
-      throw error;
-    }
+    const { reclaimed } = await client.reclaim({ ...this.ref, lease_ttl_secs: leaseTtlSecs }, options);
+    if (reclaimed) emit({ type: "reclaimed", job: this.#lease.job, attempt: this.#lease.attempt });
+    return reclaimed;
   }
 
   async #withLease<Reply>(signal: AbortSignal, call: Call<Reply>): Promise<Reply> {

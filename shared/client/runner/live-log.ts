@@ -33,6 +33,11 @@ export class LiveLog {
     if (this.#buffer.hasFullReport) this.#nudge.abort();
   }
 
+  /** The end of what has not been sent yet. */
+  get unsent(): string {
+    return this.#buffer.end;
+  }
+
   /** Gives a backlog `graceMs` to go out. Returns the end of what did not, for the result to carry. */
   async close(graceMs: number): Promise<string> {
     this.#isClosed = true;
@@ -83,6 +88,10 @@ export class LogBuffer {
 
   get hasFullReport(): boolean {
     return this.#pieces.length > 1;
+  }
+
+  get end(): string {
+    return this.#pieces.slice(-2).join("");
   }
 
   add(text: string): void {

@@ -4,7 +4,6 @@ import { ALL_TENANTS, shortText, tenantList } from "../../contract/fields.ts";
 import type { Executor, Job } from "../../contract/job.ts";
 import { limits } from "../../contract/limits.ts";
 import { fieldErrors } from "../../contract/problem.ts";
-import type { Result } from "../../contract/result.ts";
 import type { RouteInput } from "../../contract/routes.ts";
 import { type Lease, leaseRequestSchema } from "../../contract/runner-messages.ts";
 import type { TerminalStatus } from "../../contract/status.ts";
@@ -14,9 +13,7 @@ import type { WerkbankError } from "../http/error.ts";
 import { isUnwrapped } from "../http/link.ts";
 import { type Clock, systemClock } from "../time.ts";
 import { Batches } from "./batches.ts";
-
-/** A result that need not name its job. */
-export type WorkResult = Omit<Result, "job_id"> & { job_id?: string };
+import type { OutputFile, Progress, ResultStore, WorkResult } from "./result-store.ts";
 
 export interface WorkContext {
   /** Aborts when the work must stop. Return what was found so far: the loop waits for it. */
@@ -25,10 +22,6 @@ export interface WorkContext {
   attempt: number;
   /** Adds to the job's live log. It adds no line break, and never waits. */
   log: (text: string) => void;
-}
-
-/** What the loop passes to the work. It is a separate type, so that a test can build a `WorkContext` without these. */
-export interface FullWorkContext extends WorkContext {
   /** Writes the blob of this input to `file`, with its SHA-256 checked. False if no store has it. Node only. */
   downloadInput: (name: string, file: string) => Promise<boolean>;
   /** Has `file` uploaded under this name once the work has ended, however it ends. Keep it until `ended`. Node only. */
@@ -37,14 +30,8 @@ export interface FullWorkContext extends WorkContext {
   markFinished: () => void;
 }
 
-/** A file that the work made. */
-export interface OutputFile {
-  name: string;
-  file: string;
-}
-
 /** Why work is told to stop. `out_of_contact`: the lease ran out by the runner's own clock. */
-export type AbortReason = "cancelled" | "deadline" | "lease_lost" | "out_of_contact" | "shutdown";
+export type AbortReason = NonNullable<Progress["stopped"]>;
 
 /** The status that the service recorded, or how else the attempt ended for the runner. */
 export type AttemptOutcome = TerminalStatus | "released" | "lease_lost" | "abandoned";
@@ -66,6 +53,8 @@ export type RunnerEvent =
       undelivered?: WorkResult;
       /** The outputs that the store may lack. */
       undeliveredOutputs?: OutputFile[];
+      /** The job that the result arrived in, if this attempt could no longer take it. */
+      lateJobId?: string;
     }
   /** A call failed, and the loop carries on. */
   | { type: "error"; error: WerkbankError; job?: Job }
@@ -82,8 +71,7 @@ export type RunnerEvent =
   | { type: "draining" }
   | { type: "aborting" };
 
-/** `Context` is what the work needs of the loop. */
-export interface RunnerOptions<Context extends WorkContext = WorkContext> {
+export interface RunnerOptions {
   client: Client;
   /** Up to 100 names, or `["*"]` for all that the token allows. */
   tenants: readonly string[];
@@ -108,7 +96,7 @@ export interface RunnerOptions<Context extends WorkContext = WorkContext> {
   /** Called before each poll. While it throws, no job is taken. */
   checkReady?: () => void | Promise<void>;
   /** Does one job. A throw is a failed result. */
-  work: (job: Job, context: Context) => WorkResult | Promise<WorkResult>;
+  work: (job: Job, context: WorkContext) => WorkResult | Promise<WorkResult>;
   /** For logs and metrics. What it throws is ignored. */
   onEvent?: (event: RunnerEvent) => void;
   /** Called with the progress of each input and output. */
@@ -117,39 +105,27 @@ export interface RunnerOptions<Context extends WorkContext = WorkContext> {
   clock?: Clock;
 }
 
-/** How far the delivery of a result has come. It is stored on disk, so later releases must still be able to read it. */
-export const progressSchema = z.object({
-  /** A report of the live log that got no answer. */
-  unanswered_logs: z.string().optional(),
-  /** The rest of the live log, which comes before the result's own `logs`. */
-  last_logs: z.string(),
-  /** What is wrong with the result or was refused of it, and fails the job. */
-  faults: z.array(z.string()),
-  /** All reports before this one were answered. Absent until the first is about to be sent. */
-  next_report: z.object({ index: z.int(), seq: z.int(), may_have_arrived: z.boolean() }).optional(),
-  /** The names of the outputs, until all of them are uploaded. */
-  outputs: z.array(z.string()).optional(),
-});
-export type Progress = z.infer<typeof progressSchema>;
-
-/** All that another process needs to deliver finished work. */
-export interface KeptResult {
-  lease: Lease;
-  result: WorkResult;
-  outputs: OutputFile[];
-  progress: Progress;
+/** The options of a runner whose work is a program, which runs on while this process is frozen and after it has died. */
+export interface ProgramRunnerOptions extends Omit<RunnerOptions, "work"> {
+  work: (job: Job, context: WorkContext, control: WorkControl) => WorkResult | Promise<WorkResult>;
 }
 
-/** Keeps finished work until its `ended` event. No method rejects: a store that fails must not hold up a delivery. */
-export interface ResultStore {
-  save(kept: Omit<KeptResult, "outputs">): Promise<void>;
-  /** Moves the files into the store, including those of aborted work. Returns the ones that it moved. */
-  saveOutputs(lease: Lease, outputs: OutputFile[]): Promise<OutputFile[]>;
-  saveProgress(lease: Lease, progress: Progress): Promise<void>;
-  /** The results that no running process is delivering. Each is given out once. */
-  takeOver(): Promise<KeptResult[]>;
-  /** The names of the results that other running processes are delivering. */
-  heldByOthers(): Promise<string[]>;
+/** When work must stop, unless a heartbeat moves that. */
+export interface TimeLimit {
+  leftMs: number;
+  reason: AbortReason;
+}
+
+export interface WorkControl {
+  lease: Lease;
+  /** Calls `listener` now, and whenever a heartbeat moves the limit. */
+  onTimeLimit: (listener: (limit: TimeLimit) => void) => void;
+  /** The loop asks `stage` before it stops the work, and before it gives the job back. */
+  trackStage: (stage: () => "preparing" | "started" | "finished") => void;
+  /** Says that the work was cut short, though not by its signal. */
+  stop: (reason: AbortReason) => void;
+  /** Why the signal has aborted. */
+  stopReason: () => AbortReason | undefined;
 }
 
 const settingsSchema = z.object({
@@ -169,14 +145,14 @@ const settingsSchema = z.object({
 /** The options, checked and with their defaults. */
 export interface Settings
   extends Omit<z.output<typeof settingsSchema>, "batches">,
-    Pick<RunnerOptions<FullWorkContext>, "client" | "work" | "checkReady" | "onProgress"> {
+    Pick<ProgramRunnerOptions, "client" | "work" | "checkReady" | "onProgress"> {
   store: ResultStore | undefined;
   batches: Batches;
   clock: Clock;
   emit: (event: RunnerEvent) => void;
 }
 
-export function toSettings(options: RunnerOptions<FullWorkContext>, store: ResultStore | undefined): Settings {
+export function toSettings(options: ProgramRunnerOptions, store: ResultStore | undefined): Settings {
   const parsed = settingsSchema.safeParse(options);
   if (!parsed.success) {
     const faults = fieldErrors(parsed.error).map(({ path, message }) => `${path}: ${message}`);

@@ -112,7 +112,7 @@ export class Poller {
     try {
       await client.me({}, { signal: draining, retrySecs: 0 });
     } catch (error) {
-      // Ignore a refusal: the poll will get its own, and a service without this route cannot give a lease back.
+      // Ignore a refusal: the poll will get its own.
       if (!(error instanceof WerkbankError) || isRefusal(error)) return true;
       await clock.pause(retryWaitMs(error, this.#noteFailure(error)), draining);
       return false;

@@ -4,15 +4,9 @@ import { onStopSignal } from "../signals.ts";
 import { nextTurn } from "../time.ts";
 import { Attempt } from "./attempt.ts";
 import type { Verdict } from "./cool-down.ts";
-import {
-  type FullWorkContext,
-  identityOf,
-  type ResultStore,
-  type RunnerOptions,
-  type Settings,
-  toSettings,
-} from "./options.ts";
+import { identityOf, type ProgramRunnerOptions, type RunnerOptions, type Settings, toSettings } from "./options.ts";
 import { Poller } from "./poller.ts";
+import type { ResultStore } from "./result-store.ts";
 
 export interface Runner {
   /** The first call drains: no new job starts. The second aborts the work and releases the jobs. */
@@ -29,12 +23,12 @@ const SIGN_OFF_SECS = 2;
 const CATCH_UP_MS = 100;
 
 /** Leases jobs and gives each to `work`, until it is stopped. */
-export function startRunner(options: RunnerOptions<FullWorkContext>): Runner {
+export function startRunner(options: RunnerOptions): Runner {
   return startRunnerWithStore(options, undefined);
 }
 
 /** With a store, finished work outlives the process. */
-export function startRunnerWithStore(options: RunnerOptions<FullWorkContext>, store: ResultStore | undefined): Runner {
+export function startRunnerWithStore(options: ProgramRunnerOptions, store: ResultStore | undefined): Runner {
   const loop = new Loop(toSettings(options, store));
   return { stop: () => loop.stop(), done: loop.run() };
 }
@@ -143,7 +137,7 @@ class Loop {
     while (this.#attempts.size >= count) await new Promise<void>((resolve) => (this.#onFreeSlot = resolve));
   }
 
-  /** Tries once. If it fails, as on an older service, the runner merely counts as available for a few more minutes. */
+  /** Tries once. If it fails, the runner merely counts as available for a few more minutes. */
   async #signOff(): Promise<void> {
     try {
       await this.#settings.client.signOff(identityOf(this.#settings), { retrySecs: 0, timeoutSecs: SIGN_OFF_SECS });
@@ -154,7 +148,7 @@ class Loop {
 }
 
 /** Runs until SIGINT or SIGTERM. The first drains, the second aborts and releases, a third ends the process. */
-export async function runUntilSignalled(options: RunnerOptions<FullWorkContext>): Promise<void> {
+export async function runUntilSignalled(options: RunnerOptions): Promise<void> {
   const runner = startRunner(options);
   const stopListening = onStopSignal((count) => {
     if (count === 2) stopListening();

@@ -4,7 +4,7 @@ import { appendFileSync } from "node:fs";
 import { KeptResults } from "../../../cli/program/kept-results.ts";
 import { openStateFolder } from "../../../cli/program/state-folder.ts";
 import { type Client, createClient, type RunnerOptions, WerkbankError } from "../../../shared/client/index.ts";
-import type { KeptResult } from "../../../shared/client/runner/options.ts";
+import type { KeptResult } from "../../../shared/client/runner/result-store.ts";
 import { startRunnerWithStore } from "../../../shared/client/runner/runner.ts";
 import { pause } from "../../../shared/client/time.ts";
 import type { Job } from "../../../shared/contract/job.ts";
@@ -148,7 +148,7 @@ function cutting(client: Client): Client {
 
 /** The real store, with a note of all that goes in and comes out. */
 class RecordingResults extends KeptResults {
-  override async save(kept: Omit<KeptResult, "outputs">) {
+  override async save(kept: KeptResult) {
     await super.save(kept);
     const { job, attempt, lease_token } = kept.lease;
     write({ type: "kept", job: job.id, attempt, at: Date.now() });
