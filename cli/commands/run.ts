@@ -209,6 +209,8 @@ async function run(context: Context, argv: string[], flags: Flags): Promise<void
 
 function toScanner([command = "", ...args]: string[], flags: Flags, env: NodeJS.ProcessEnv, token: string): Scanner {
   const secrets = new Secrets(env, token, flags.mask ?? []);
+  // A runner in another folder may have to read the report.
+  const report = { ...flags, workingFolder: process.cwd() };
   return {
     command,
     args,
@@ -216,7 +218,7 @@ function toScanner([command = "", ...args]: string[], flags: Flags, env: NodeJS.
     secrets,
     killAfterSecs: flags.killAfterSecs,
     isResultOnStdout: flags.result === "stdout",
-    report: flags,
+    report,
     okExitCodes: flags.okExit ?? [],
   };
 }
