@@ -4,7 +4,7 @@
 // still unpaired by one key, and pairs two groups in line order only if they are of equal size. Findings and alerts
 // are of one family, and so of one scanner and rule.
 import type { Shown } from "./record.ts";
-import { type Search, withoutQuery } from "./terms.ts";
+import { type Search, siteOf, withoutQuery } from "./terms.ts";
 
 export const traceFields = [
   "identity",
@@ -83,6 +83,7 @@ const fingerprint: Key = (trace) => [trace.fingerprint.replace(/^([0-9a-f]{32})-
 
 const mayMove = (alert: Candidate): boolean => alert.mayMove;
 const hasNoCode = (trace: Trace): boolean => trace.line_hash === undefined;
+const hasNoContext = (trace: Trace): boolean => trace.above_hash === undefined || trace.below_hash === undefined;
 /** From before the upgrade, or from a runner that is. Its fingerprint, path and URL may be made another way. */
 const isUntraced = (alert: Candidate): boolean => alert.key === undefined;
 
@@ -98,46 +99,63 @@ const withoutCode = (pass: Pass): Pass[] => [
   { ...pass, findings: hasNoCode },
 ];
 
-const withoutValues: Key = (trace) => [withoutQuery(trace.url), request(trace)];
+const page: Key = (trace) => (trace.url ? [withoutQuery(trace.url), request(trace)] : undefined);
+const site: Key = ({ url }) => (url ? [siteOf(url)] : undefined);
+const isOfWholeSite = ({ url = "" }: Trace): boolean => url.replace(/\/$/, "") === siteOf(url);
 const wasAbsolute = (alert: Candidate): boolean => isUntraced(alert) && /^([a-z]:)?[\\/]/i.test(alert.file_path ?? "");
+
+const uneven = (pass: Pass): Pass => ({ ...pass, isUneven: true });
+
+const UNTRACED: Pass[] = [
+  { key: all(here, title), alerts: isUntraced },
+  { key: all(page, title), alerts: isUntraced },
+  ...PATH_ENDS.map((end) => ({ key: all(end, title), alerts: wasAbsolute })),
+];
 
 const PASSES: Record<Search, Pass[]> = {
   nearby: [
-    // Lines moved, and then neighbours changed.
+    // Lines moved, and then a neighbour changed.
     ...[all(above, below), above, below].flatMap((context) => byCode(all(here, line, context))),
     // A folder was renamed.
     ...PATH_ENDS.flatMap((end) => byCode(all(end, line, above, below), mayMove)),
-    ...byCode(all(here, line)),
-    // A package was upgraded, or rated anew.
-    { key: all(here, component, version) },
-    { key: all(here, component) },
-
-    ...withoutCode({ key: all(here, fingerprint) }),
-    { key: all(here, title), alerts: isUntraced },
-    { key: all(field("url"), withoutValues, title), alerts: isUntraced },
-    ...PATH_ENDS.map((end) => ({ key: all(end, title), alerts: wasAbsolute })),
-    // A message was reworded.
-    ...withoutCode({ key: all(here, position) }),
-    ...PATH_ENDS.flatMap((end) => withoutCode({ key: all(end, title, position), alerts: mayMove })),
-    ...PATH_ENDS.map((end) => ({ key: all(end, line, title, position), alerts: mayMove })),
-
     // The flagged line was edited, and is still flagged. The alert goes on, but no dismissal covers the new code.
     ...byCode(all(here, above, below)),
 
-    ...[all(above, below), above, below].map((context): Pass => ({ key: all(here, line, context), isUneven: true })),
-    { key: all(here, component), isUneven: true },
-    ...withoutCode({ key: all(here, fingerprint), isUneven: true }),
-    { key: all(here, line, title), findings: (finding) => finding.above_hash === undefined, isUneven: true },
-    { key: all(here, title), alerts: isUntraced, isUneven: true },
-    { key: all(field("url"), withoutValues, title), alerts: isUntraced, isUneven: true },
-    ...PATH_ENDS.map((end): Pass => ({ key: all(end, title), alerts: wasAbsolute, isUneven: true })),
+    // A package was rated anew, or upgraded.
+    { key: all(here, component, version) },
+    { key: all(here, component) },
+    uneven({ key: all(here, component) }),
+
+    // From here on the code is not known. First, lines moved.
+    ...withoutCode({ key: all(here, fingerprint) }),
+    ...UNTRACED,
+    { key: all(here, position), alerts: isUntraced },
+    ...PATH_ENDS.map((end) => ({ key: all(end, position), alerts: wasAbsolute })),
+    ...[...withoutCode({ key: all(here, fingerprint) }), ...UNTRACED].map(uneven),
+    // A message was reworded, or a folder renamed.
+    ...withoutCode({ key: all(here, position) }),
+    ...PATH_ENDS.flatMap((end) => withoutCode({ key: all(end, title, position), alerts: mayMove })),
   ],
   anywhere: [
     // A file was renamed, or the code went to another.
-    ...[all(above, below), above, below].flatMap((context) => byCode(all(line, context), mayMove)),
-    { key: all(line, title, position), alerts: mayMove },
+    ...byCode(all(line, above, below), mayMove),
+    // Both neighbours changed, or one did and the file too.
+    ...byCode(all(here, line)),
+    ...[above, below].flatMap((context) => byCode(all(line, context), mayMove)),
+    // Code was repeated, or a repeat was removed.
+    ...[all(above, below), above, below].map((context) => uneven({ key: all(here, line, context) })),
+    uneven({ key: all(here, line, title), findings: hasNoContext }),
+    // The report quotes the flagged line alone, and its file was moved.
+    ...[...PATH_ENDS, request].map((end) => ({
+      key: all(end, line, title, position),
+      findings: hasNoContext,
+      alerts: mayMove,
+    })),
+
     { key: all(component, version), alerts: mayMove },
     { key: component, alerts: mayMove },
+    // What ZAP finds all over a site is one finding for the site, where it used to be one for each page of a sample.
+    uneven({ key: all(site, title), findings: isOfWholeSite, alerts: (alert) => isUntraced(alert) && alert.mayMove }),
   ],
 };
 

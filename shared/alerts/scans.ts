@@ -47,7 +47,7 @@ export async function updateAlerts(tenant: Tenant, job: EndedJob, turn: Turn): P
   const progress = await matchFindings(tenant, job, job.follow_ups?.alerts?.progress, turn);
   if (progress.stage !== "fixing") return { progress };
   // Format 2 did not note which scanners a job's findings name.
-  const counted = job.counted && { scanners: namedIn(progress), ...job.counted };
+  const counted = job.counted && { ...job.counted, scanners: job.counted.scanners ?? namedIn(progress) };
   return fixAlerts(tenant, { ...job, counted }, progress, turn);
 }
 

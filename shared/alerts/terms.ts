@@ -3,7 +3,7 @@
 import { digest } from "../db/documents.ts";
 import { type AlertRecord, prefixOf, type Shown } from "./record.ts";
 
-/** Matching first looks where the finding is, and then for the same code or package anywhere. */
+/** Matching first looks where the finding is, and then for the same code, package or site anywhere. */
 export const searches = ["nearby", "anywhere"] as const;
 export type Search = (typeof searches)[number];
 
@@ -12,12 +12,18 @@ type Member = Pick<Shown, "identity" | "rule_id" | "file_path" | "url" | "line_h
 export function familyOf(member: Member, search: Search): string | undefined {
   const { identity, rule_id, file_path, url, line_hash, component } = member;
   const name =
-    search === "nearby" ? [file_path?.split(/[\\/]/).at(-1)?.normalize(), withoutQuery(url)] : (component ?? line_hash);
+    search === "nearby"
+      ? [file_path?.split(/[\\/]/).at(-1)?.normalize(), withoutQuery(url)]
+      : (component ?? line_hash ?? (url && siteOf(url)));
   return name && `${prefixOf(identity)}${search[0]}${digest(rule_id, name).slice(0, 16)}`;
 }
 
 export function withoutQuery(url: string | undefined): string | undefined {
   return url?.split(/[?#;]/, 1)[0];
+}
+
+export function siteOf(url: string): string {
+  return url.split(/[/?#]/, 3).join("/");
 }
 
 /** The terms of an alert that is not fixed. */

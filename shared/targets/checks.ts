@@ -1,5 +1,6 @@
 // The rules by which jobs change a target's checks, and by which those give its health. Nothing here reads or writes.
-// Each check knows when its last job ended, so a job that comes late or twice does not undo a newer one.
+// A record keeps only the last job of its own kind, and the rest is worked out when it is read. So a job that is recorded
+// twice changes nothing, and one that is recorded late undoes nothing.
 import { type Check, type Target, UNNAMED_SCANNER } from "../contract/alerts.ts";
 import { limits, MiB } from "../contract/limits.ts";
 import { addSecs } from "../contract/time.ts";
@@ -46,14 +47,13 @@ export function afterJob(coverage: Coverage, job: EndedJob): Coverage {
     labels: labelSet(job.job.labels),
     required: labelSet(job.options.scanners),
     ran: labelSet(scanners),
-    last: { ...run, outcome, ran_none: scanners.length === 0 || undefined },
+    last: { ...run, outcome },
     last_complete: outcome === "complete" ? { ...run, rescan_within_secs: job.options.rescan_within_secs } : undefined,
   };
   const hasScanned = outcome === "complete" || outcome === "partial";
   const before = (coverage.checks ?? []).filter(({ type }) => !(hasScanned && type === UNKNOWN_TYPE));
-  const checks = scanners.length > 0 ? withScan(before, check) : withoutScan(before, check);
   return {
-    checks: bounded(checks.filter((one) => !checks.some((other) => supersedes(other, one)))),
+    checks: bounded(withJob(before, check)),
     scanned: hasScanned ? newest(coverage.scanned, run) : coverage.scanned,
   };
 }
@@ -73,25 +73,19 @@ function agree(one: CheckRecord, other: CheckRecord): boolean {
   return isSamePart && isSameSet(one.labels, other.labels) && isSameSet(one.required, other.required);
 }
 
-/** A job that ran no scanner counts for every check that it might have been a job of. */
-function withoutScan(checks: CheckRecord[], job: CheckRecord): CheckRecord[] {
-  if (!checks.some((check) => agree(check, job))) return [...checks, job];
-  return checks.map((check) => (agree(check, job) ? { ...check, last: newest(check.last, job.last) } : check));
-}
-
-function withScan(checks: CheckRecord[], job: CheckRecord): CheckRecord[] {
-  const agreeing = checks.filter((check) => agree(check, job));
-  const own = agreeing.find(({ ran }) => isSameSet(ran, job.ran));
-  const lasts = agreeing.filter((check) => check === own || check.last.ran_none).map(({ last }) => last);
-  const check = {
-    ...job,
-    last: lasts.reduce(newest, job.last),
-    last_complete: newest(own?.last_complete, job.last_complete),
-  };
-  // A program that names its scanner only in findings names none while it is clean, and is the same check all the same.
-  const isReplaced = ({ ran, last }: CheckRecord): boolean =>
-    ran.length === 0 || (isUnnamed(ran) && job.last_complete !== undefined && last.key < job.last.key);
-  return [...checks.filter((other) => other !== own && !(agreeing.includes(other) && isReplaced(other))), check];
+function withJob(checks: CheckRecord[], job: CheckRecord): CheckRecord[] {
+  const own = checks.find((check) => agree(check, job) && isSameSet(check.ran, job.ran));
+  const others = checks.filter((check) => check !== own);
+  // A job that is recorded after the scan that supersedes it cannot tell when that first happened, and assumes at once.
+  const latest =
+    own && own.last.key >= job.last.key
+      ? own
+      : { ...job, superseded_by: others.some((other) => supersedes(other, job)) ? job.last.key : undefined };
+  const superseded = (check: CheckRecord): CheckRecord =>
+    supersedes(job, check) && !(check.superseded_by && check.superseded_by < job.last.key)
+      ? { ...check, superseded_by: job.last.key }
+      : check;
+  return [...others.map(superseded), { ...latest, last_complete: newest(own?.last_complete, job.last_complete) }];
 }
 
 function scannersOf({ ran, required }: CheckRecord): string[] {
@@ -99,32 +93,66 @@ function scannersOf({ ran, required }: CheckRecord): string[] {
 }
 
 /** Whether one check's last complete scan did all that another stands for, and came later. */
-function supersedes({ type, scope, ran, last_complete }: CheckRecord, other: CheckRecord): boolean {
-  if (!last_complete || last_complete.key <= other.last.key || type !== other.type || scope !== other.scope)
-    return false;
+function supersedes(one: CheckRecord, other: CheckRecord): boolean {
+  if (!one.last_complete || one.last_complete.key <= other.last.key) return false;
+  // A program that names its scanner only in findings names none while it is clean.
+  if (isUnnamed(other.ran)) return agree(one, other);
   const scanners = scannersOf(other);
-  return scanners.length > 0 && scanners.every((name) => ran.includes(name));
+  const isSamePart = one.type === other.type && one.scope === other.scope;
+  return isSamePart && scanners.length > 0 && scanners.every((name) => one.ran.includes(name));
 }
 
-/** A check of jobs that never scan, such as a flow's load, matters only while it fails. */
-function isListed({ type, ran, last }: CheckRecord): boolean {
-  return ran.length > 0 || last.outcome === "failed" || type === UNKNOWN_TYPE;
+/** A check as it is listed, and the records that it is made of. */
+interface Listed {
+  check: CheckRecord;
+  records: CheckRecord[];
 }
 
-/** Lower matters more. A check that can become overdue matters more than one that cannot. */
-function standingOf(check: CheckRecord): number {
-  if (!isListed(check)) return 3;
-  if (check.last.outcome !== "complete") return 0;
-  return check.last_complete?.rescan_within_secs === undefined ? 2 : 1;
+/** A job that ran no scanner counts for each check that it agrees with. Without one it is listed, but only if it failed. */
+function listed(records: CheckRecord[]): Listed[] {
+  const [scans, blanks] = [records.filter(({ ran }) => ran.length > 0), records.filter(({ ran }) => ran.length === 0)];
+  const withBlank = (check: CheckRecord): Listed => {
+    const blank = blanks.find((other) => agree(other, check) && other.last.key > check.last.key);
+    return blank ? { check: { ...check, last: blank.last }, records: [check, blank] } : { check, records: [check] };
+  };
+  const isAlone = (blank: CheckRecord): boolean =>
+    scans.every(
+      (scan) => !agree(scan, blank) || (scan.superseded_by !== undefined && scan.superseded_by < blank.last.key),
+    );
+  const alone = blanks.filter(
+    (blank) => (blank.last.outcome === "failed" || blank.type === UNKNOWN_TYPE) && isAlone(blank),
+  );
+  return [...scans, ...alone].filter(({ superseded_by }) => !superseded_by).map(withBlank);
 }
 
-/** Keeps the checks that matter most, and of those the newest, within a count and a size. */
-function bounded(checks: CheckRecord[]): CheckRecord[] {
-  const sorted = checks.toSorted((a, b) => standingOf(a) - standingOf(b) || (a.last.key < b.last.key ? 1 : -1));
+/** Those at fault first, then those that can become overdue, and of each the newest. */
+function byWeight({ check: one }: Listed, { check: other }: Listed): number {
+  const weightOf = ({ last, last_complete }: CheckRecord): number =>
+    last.outcome !== "complete" ? 2 : Number(last_complete?.rescan_within_secs !== undefined);
+  return weightOf(other) - weightOf(one) || (orderOf(one) < orderOf(other) ? 1 : -1);
+}
+
+const orderOf = (check: CheckRecord): string => `${check.last.key} ${check.ran.join()}`;
+
+const MAX_RECORDS = 3 * limits.targetChecks;
+const MAX_CHARS = MiB / 4;
+
+/** Keeps the checks that weigh most, within a count and a size. The records that are not listed get the room that is left. */
+function bounded(records: CheckRecord[]): CheckRecord[] {
+  const sizeOf = ({ labels, required, ran }: CheckRecord): number => [...labels, ...required, ...ran].join().length;
+  if (records.length <= limits.targetChecks && records.reduce((sum, one) => sum + sizeOf(one), 0) <= MAX_CHARS)
+    return records;
+  const shown = listed(records).sort(byWeight);
+  const inUse = new Set(shown.flatMap((one) => one.records));
+  // A superseded scan goes last, since without it an old failure that counted for it would be listed again.
+  const unused = records
+    .filter((one) => !inUse.has(one))
+    .sort((a, b) => b.ran.length - a.ran.length || (orderOf(a) < orderOf(b) ? 1 : -1));
+  const kept = new Set([...shown.slice(0, limits.targetChecks).flatMap((one) => one.records), ...unused]);
   let chars = 0;
-  return sorted.slice(0, limits.targetChecks).filter(({ labels, required, ran }, n) => {
-    for (const name of [...labels, ...required, ...ran]) chars += name.length;
-    return n === 0 || chars <= MiB / 4;
+  return [...kept].slice(0, MAX_RECORDS).filter((one, n) => {
+    chars += sizeOf(one);
+    return n < 2 || chars <= MAX_CHARS;
   });
 }
 
@@ -152,7 +180,9 @@ export function coverageView(
   now: Date,
 ): Pick<Target, "health" | "checks" | "last_job_id" | "last_scan_at"> {
   const faultOf = ({ outcome, overdue }: Check): number => (outcome !== "complete" ? 2 : Number(overdue));
-  const checks = records.filter(isListed).map((check) => checkView(check, now));
+  const checks = listed(records)
+    .sort(byWeight)
+    .map(({ check }) => checkView(check, now));
   checks.sort((one, other) => faultOf(other) - faultOf(one));
   const fault = checks[0] ? faultOf(checks[0]) : 2;
   const health = !scanned ? "never_scanned" : fault === 2 ? "incomplete" : fault === 1 ? "overdue" : "current";

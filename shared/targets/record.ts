@@ -15,22 +15,22 @@ export interface Run {
   at: Date;
 }
 
-/** One kind of scan of a target. */
+/** The jobs of one kind that ran the same scanners. Those that ran none also count for the others of their kind. */
 export interface CheckRecord {
   type: string;
   scope?: string;
   labels: string[];
   /** `options.scanners`. */
   required: string[];
-  /** Empty if it has had only jobs that ran no scanner. */
   ran: string[];
-  last: Run & { outcome: ScanOutcome; ran_none?: true };
+  last: Run & { outcome: ScanOutcome };
   last_complete?: Run & { rescan_within_secs?: number };
+  /** The key of the scan that has taken its place since its last job. */
+  superseded_by?: string;
 }
 
 /** What the jobs that have ended show of a target. */
 export interface Coverage {
-  /** Newest first. */
   checks?: CheckRecord[];
   /** The last job that scanned it, in full or in part. */
   scanned?: Run;

@@ -2,9 +2,10 @@
 import { expect } from "vitest";
 import type { AlertQuery } from "../../shared/alerts/triage.ts";
 import { severities } from "../../shared/contract/severity.ts";
+import { hasFindingsPending } from "../../shared/queue/follow-ups.ts";
 import { costOf } from "../support/cost.ts";
 import { times } from "../support/queue.ts";
-import { test, zap } from "./scanning.ts";
+import { NONE, test, zap } from "./scanning.ts";
 
 const PAGE = 5;
 
@@ -33,13 +34,15 @@ test("a page reads little more than the alerts that it gives, with any filter", 
   }
 });
 
-test("a page of targets reads no alert", async ({ scans, store, tenant }) => {
+test("a page of targets reads no alert, once they are counted", async ({ scans, store, tenant }) => {
   for (const target_id of ["a", "b"])
     await scans.run(
       times(50, (n) => zap(`f${n}`)),
       { fields: { target_id } },
     );
   await scans.dismiss("f1");
+  await scans.sweep();
+  await scans.targets();
   const cost = await costOf(store.client.db(tenant.alerts.dbName), scans.targets);
   // The second command asks for the scans that the sweep has yet to note.
   expect(cost).toMatchObject({ commands: 2, documents: 2 });
@@ -65,12 +68,93 @@ test("a rescan takes no more commands for more findings, and reads no other targ
   expect(beside.keys).toBeLessThanOrEqual(alone.keys + 12);
 });
 
-test("a tenant that uses everything has at most 26 collections and indexes", async ({ scans, store, tenant }) => {
+test("a rescan reads no alert of another scanner, and no fixed one of its own", async ({
+  scans,
+  queue,
+  store,
+  tenant,
+}) => {
+  const rescan = async () => {
+    const id = await scans.end([zap("one")]);
+    await scans.sweep();
+    await scans.targets();
+    const next = await scans.end([zap("one"), { ...zap(id), twins: 1 }]);
+    return costOf(store.client.db(tenant.alerts.dbName), () => queue.followUp(next));
+  };
+  await rescan();
+  const alone = await rescan();
+  for (const scanner of ["zap", "nmap"]) {
+    await scans.run(times(1000, (n) => zap(`f${n}`, "low", { scanner })));
+    await scans.run({ scanners: [scanner] });
+  }
+  await scans.run(times(1000, (n) => zap(`f${n}`, "low", { scanner: "nuclei" })));
+
+  const beside = await rescan();
+
+  expect(beside.documents).toBeLessThan(alone.documents + 20);
+  expect(beside.keys).toBeLessThan(alone.keys + 50);
+});
+
+test.for([
+  ["many scanners", (n: number) => `scanner-${n}`],
+  ["one scanner", () => "zap"],
+] as const)(
+  "ten times the scans that end together read at most 12 times as much, with %s",
+  async ([, scannerOf], { scans, queue, store, tenant }) => {
+    const together = async (count: number) => {
+      const ids: string[] = [];
+      const fields = { target_id: `of ${count}` };
+      for (let n = 0; n < count; n++)
+        ids.push(await scans.end([zap("f", "low", { scanner: scannerOf(n) })], { fields }));
+      const cost = await costOf(store.client.db(tenant.alerts.dbName), () =>
+        Promise.all(ids.map((id) => queue.followUp(id))),
+      );
+      expect((await Promise.all(ids.map(queue.get))).filter(hasFindingsPending), "left to the sweep").toEqual([]);
+      return cost;
+    };
+    await together(1);
+
+    const [few, many] = [await together(8), await together(80)];
+
+    expect(many.keys).toBeLessThanOrEqual(12 * few.keys);
+    expect(many.documents).toBeLessThanOrEqual(12 * few.documents);
+  },
+);
+
+test("a large scan whose folder was renamed keeps every alert, over many turns", async ({ scans, queue }) => {
+  const findingsIn = (folder: string) =>
+    times(6000, (n) => {
+      // One family is larger than the leftovers that are read at once.
+      const name = n < 3000 ? "big" : `${n % 50}`;
+      return zap(`${folder} ${n}`, "low", {
+        file_path: `${folder}/${name}.py`,
+        line_number: n,
+        code_hash: `${n}`,
+        above_hash: "a",
+        below_hash: "b",
+      });
+    });
+  await scans.run(findingsIn("src"));
+  const id = await scans.end(findingsIn("lib"));
+
+  let turns = 1;
+  while (hasFindingsPending(await queue.followUp(id, () => false))) turns++;
+
+  expect(turns).toBeGreaterThan(12);
+  expect((await queue.get(id))?.alerts).toEqual({ opened: NONE, worsened: NONE, fixed: 0 });
+  const alerts = await scans.alerts();
+  expect(
+    alerts.filter(({ first_job_id, file_path }) => first_job_id === "job-1" && file_path?.startsWith("lib/")),
+  ).toHaveLength(6000);
+  expect(new Set(await scans.standings(id))).toEqual(new Set(["known"]));
+});
+
+test("a tenant that uses everything has at most 30 collections and indexes", async ({ scans, store, tenant }) => {
   const result = { findings: [zap("a"), zap("a")], dast_findings: [zap("b")] };
   await scans.run(result);
   await scans.trial(result);
   await scans.dismiss("a", 60);
   const { collections, indexes } = await store.client.db(tenant.alerts.dbName).stats();
-  expect(collections).toBe(7);
-  expect(collections + indexes).toBeLessThanOrEqual(26);
+  expect(collections).toBe(8);
+  expect(collections + indexes).toBeLessThanOrEqual(30);
 });
