@@ -28,6 +28,9 @@ export const at = (uri: string, startLine = 3, code?: string, location = {}) => 
     },
   ],
 });
+export const inRegion = (uri: string, region: object, contextRegion?: object) => ({
+  locations: [{ physicalLocation: { artifactLocation: { uri }, region, contextRegion } }],
+});
 export const aResult = (fields = {}) => ({
   ruleId: "eval",
   message: { text: "Input reaches eval." },

@@ -147,11 +147,12 @@ function startOf(text: string, at: number): number {
   return key;
 }
 
-/** Prefers the secret in quotes, since "hardcoded [masked]: '[masked]'" would tell that it is "password". */
+/** A word that any message has is masked only in quotes: "hardcoded [masked]: '[masked]'" would tell what it is. */
 function maskWord(text: string, secret: string): string {
   const pattern = secret.slice(0, 1000).replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
-  const masked = text.replace(new RegExp(`(?<=["'\`])${pattern}(?=["'\`])`, "g"), MASK);
-  return masked === text ? text.replace(new RegExp(`(?<![\\w/-])${pattern}(?![\\w/-])`, "g"), MASK) : masked;
+  const isUsual = /^(?:.{1,3}|password|secret|token|masked)$/.test(secret);
+  const word = isUsual ? `(?<=["'\`])${pattern}(?=["'\`])` : `(?<![\\w/-])${pattern}(?![\\w/-])`;
+  return text.replace(new RegExp(word, "g"), MASK);
 }
 
 /** Errs on the side of too many, since a wrong guess only masks a word. */
@@ -171,7 +172,7 @@ function guessesFrom({ columns, message = "" }: SecretClues, lines: string[]): s
 function valuesIn(code: string): string[] {
   const value = code.replace(NAME, "").replace(/^[=:]+/, "");
   const strings = stringsIn(code.replace(/^\s*(["'])[\w.-]+\1\s*(?::|=>)/, ""));
-  const bare = strings.length > 0 ? [] : [value.trim()];
+  const bare = strings.length > 0 ? [] : [value.trim(), /[^\s;,]+/.exec(value)?.[0] ?? ""];
   const inAddress = /:\/\/[^\s:/@]*:([^\s/@]+)@/.exec(code)?.slice(1) ?? [];
   return [...inAddress, ...strings, ...bare, ...randomWordsIn(value)].slice(0, MAX_GUESSES);
 }
