@@ -60,19 +60,6 @@ export async function connectPatiently({ io, err }: Context): Promise<Client> {
   });
 }
 
-/**
- * The first release answers a newer route with a plain 404. This turns that into a message about `feature`, such as
- * "flows".
- */
-export async function withNewerRoute<Answer>(client: Client, feature: string, call: Promise<Answer>): Promise<Answer> {
-  try {
-    return await call;
-  } catch (error) {
-    if (!hasCode(error, "not_found") || (await client.me())) throw error;
-    throw new Error(`This service does not support ${feature}. Upgrade it, or check the path in WERKBANK_URL.`);
-  }
-}
-
 /** Where `doctor` runs its job. It never counts as the only tenant, or as one of several. */
 export const DOCTOR_TENANT = "werkbank-doctor";
 

@@ -54,7 +54,7 @@ export function checkScans(err: Output, views: JobView[], { failOn, allowsSkippe
     if (!skipped?.length || !refused) {
       stop(`${view.job.id} is no complete scan`, `${scanDoubt(view)} Upgrade this command.`);
     } else if (refused.length > 0) {
-      const advice = "Make them readable for the scanner, or accept the gap with --allow-skipped GLOB.";
+      const advice = "Fix what stops the scanner, or accept the gap with --allow-skipped GLOB.";
       stop(`${skippedCount(refused)} in ${view.job.id}`, `${listPaths(view, refused)}\n${advice}`);
     } else {
       err.note(`${skippedCount(skipped)} in ${view.job.id}, as --allow-skipped allows.`);

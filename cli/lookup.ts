@@ -4,6 +4,7 @@ import type { Client } from "../shared/client/index.ts";
 import { shortText } from "../shared/contract/fields.ts";
 import type { FlowView } from "../shared/contract/flow.ts";
 import { type JobView, limits, type Status, statusSchema, type Target } from "../shared/contract/index.ts";
+import { alertsDoubt } from "../shared/contract/target-verdict.ts";
 import { checkedBy, choiceOption, timeOrAge } from "./arguments.ts";
 import { collect } from "./connection.ts";
 import { hasCode } from "./context.ts";
@@ -37,6 +38,11 @@ export function matching(client: Client, tenant: string, filter: Filter, limit: 
 
 export function everyTarget(client: Client, tenant: string): Promise<Target[]> {
   return collect(client.iterate("listTargets", { tenant, limit: limits.pageItems }));
+}
+
+/** Why the alerts of the tenant, or of one of its targets, may not be all that there is. */
+export async function readAlertsDoubt(client: Client, tenant: string, target?: string): Promise<string | undefined> {
+  return alertsDoubt((await everyTarget(client, tenant)).filter(({ target_id }) => !target || target_id === target));
 }
 
 /** Tries the id as a job, and then as a flow. If it is neither, it throws the job's error. */

@@ -10,7 +10,7 @@ import {
 } from "../../shared/contract/alerts.ts";
 import { shortText } from "../../shared/contract/fields.ts";
 import { type RankedSeverity, rankedSeverities } from "../../shared/contract/severity.ts";
-import { alertsDoubt, summarizeTargets, targetsInDoubt } from "../../shared/contract/target-verdict.ts";
+import { summarizeTargets, targetsInDoubt } from "../../shared/contract/target-verdict.ts";
 import { exportAlerts } from "../../shared/formats/write/export.ts";
 import {
   checkedBy,
@@ -22,10 +22,10 @@ import {
 } from "../arguments.ts";
 import { chooseTenant, collect, connect, type TenantFlags, tenantOption } from "../connection.ts";
 import type { Context } from "../context.ts";
-import { everyTarget } from "../lookup.ts";
+import { everyTarget, readAlertsDoubt } from "../lookup.ts";
 import { printAlert, printAlerts } from "../output/alerts.ts";
 import { type FormatFlag, formatOption } from "../output/export.ts";
-import { printFaults, printTargets } from "../output/targets.ts";
+import { printFaults, printTargets, warnOfDoubt } from "../output/targets.ts";
 import { state, toSecond } from "../output/text.ts";
 
 interface ListFlags extends TenantFlags, FormatFlag {
@@ -111,8 +111,8 @@ async function list(context: Context, flags: ListFlags): Promise<void> {
   const query = { tenant, state: flags.state, severity, target_id: target, scanner, limit: Math.min(limit + 1, 1000) };
 
   // Read first, so that a scan which ends meanwhile cannot vouch for a list that lacks its findings.
-  const all = flags.state === "open" || flags.state === "all" ? await everyTarget(client, tenant) : undefined;
-  const doubt = all && alertsDoubt(all.filter(({ target_id }) => !target || target_id === target));
+  const isAboutOpen = flags.state === "open" || flags.state === "all";
+  const doubt = isAboutOpen ? await readAlertsDoubt(client, tenant, target) : undefined;
 
   let count = 0;
   async function* upToLimit(): AsyncGenerator<Alert> {
@@ -127,7 +127,7 @@ async function list(context: Context, flags: ListFlags): Promise<void> {
 
   if (count > limit) err.note(`These are the worst ${limit}. Raise --limit to see more.`);
   if (count === 0 && !json) err.note(describeNone(flags));
-  if (doubt) err.warn(`${doubt}. See "werkbank targets --tenant ${tenant}".`);
+  warnOfDoubt(err, tenant, doubt);
 }
 
 /** Repeats the filter, so that a mistyped name is not mistaken for a clean target. */

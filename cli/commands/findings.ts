@@ -9,6 +9,7 @@ import { chooseTenant, connect, type TenantFlags, tenantOption } from "../connec
 import type { Context } from "../context.ts";
 import { UsageError } from "../context.ts";
 import { readFindings, readStanding, summarize, warnIfIncomplete } from "../job-findings.ts";
+import { readAlertsDoubt } from "../lookup.ts";
 import { type FormatFlag, formatOption } from "../output/export.ts";
 import {
   type FindingRow,
@@ -21,6 +22,7 @@ import {
 } from "../output/findings.ts";
 import type { Output } from "../output/output.ts";
 import { printTable } from "../output/table.ts";
+import { warnOfDoubt } from "../output/targets.ts";
 import { toJson } from "../output/text.ts";
 import type { JobRef } from "../wait.ts";
 
@@ -65,6 +67,7 @@ async function findings(context: Context, id: string | undefined, flags: Flags):
   if (json) await streamJson(context.out, lists);
   else if (kind === "sbom") await printSbom(context.out, read(kind));
   else await printAll(context, lists, !id);
+  if (!id && !json) warnOfDoubt(context.err, tenant, await readAlertsDoubt(client, tenant, target));
 }
 
 async function readJob({ err }: Context, client: Client, ref: JobRef, kind?: ItemKind): Promise<JobView> {

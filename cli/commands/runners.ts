@@ -111,7 +111,6 @@ function withSighting(row: Row | undefined, view: RunnerView, tenant: string): R
 }
 
 function withWork(row: Row, { holding, recent }: RunnerView, tenant: string): Row {
-  if (!holding || !recent) return row;
   const { succeeded = 0, failed = 0 } = row.recent ?? {};
   return {
     ...row,

@@ -12,7 +12,7 @@ import {
   tenantOption,
   tenantsOfToken,
 } from "../connection.ts";
-import type { Context } from "../context.ts";
+import { type Context, hasCode } from "../context.ts";
 import { everyTarget } from "../lookup.ts";
 import type { Output } from "../output/output.ts";
 import { printTable } from "../output/table.ts";
@@ -47,7 +47,12 @@ async function readStatus(client: Client, tenant: string): Promise<TenantStatus>
   const stats = await client.getStats({ tenant });
   const schedules = await collect(client.iterate("listSchedules", { tenant, limit: limits.pageItems }));
   const missed_schedules = schedules.filter(({ missed }) => missed).map(({ name, missed }) => ({ name, missed }));
-  return { tenant, ...stats, missed_schedules, targets: await everyTarget(client, tenant) };
+  // One tenant that is being migrated must not hide the queues of all.
+  const targets = await everyTarget(client, tenant).catch((error: unknown) => {
+    if (hasCode(error, "unavailable")) return undefined;
+    throw error;
+  });
+  return { tenant, ...stats, missed_schedules, targets };
 }
 
 function printCounts(out: Output, all: TenantStatus[]): void {

@@ -122,6 +122,7 @@ async function* exportTenant(client: Client, tenant: string): AsyncGenerator<Jso
   }
   const all = { tenant, limit: limits.pageItems };
   for await (const alert of client.iterate("listAlerts", { ...all, state: "all" })) yield { record: "alert", ...alert };
+  for await (const target of client.iterate("listTargets", all)) yield { record: "target", ...target };
   for await (const schedule of client.iterate("listSchedules", all)) yield { record: "schedule", ...schedule };
   for await (const runner of client.iterate("listRunners", { tenant, limit: limits.pageItems }))
     yield { record: "runner", ...runner };

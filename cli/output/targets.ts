@@ -45,3 +45,7 @@ export function printFaults(out: Output, tenant: string, target: Target): void {
     if (job) out.note(`    Its last job ended ${ago(job.at)}: werkbank show ${job.id} --tenant ${tenant}`);
   }
 }
+
+export function warnOfDoubt(err: Output, tenant: string, doubt: string | undefined): void {
+  if (doubt) err.warn(`${doubt}. See "werkbank targets --tenant ${tenant}".`);
+}

@@ -12,7 +12,8 @@ export interface Troubles {
   tenant: string;
   blocked_flows: BlockedFlow[];
   missed_schedules: Pick<ScheduleView, "name" | "missed">[];
-  targets: Target[];
+  /** Absent while they cannot be read, as during a migration. */
+  targets?: Target[];
 }
 
 const SHOWN_TARGETS = 5;
@@ -25,8 +26,9 @@ export function printTroubles(out: Output, { tenant, blocked_flows, missed_sched
     const style = missed.reason === "paused" ? "dim" : "red";
     out.line(styled(style, `${tenant}: the schedule ${describeMissed(name, missed, toSecond)}`));
   }
-  if (targets.length === 0) return;
+  if (targets?.length === 0) return;
   out.line();
+  if (!targets) return out.line(styled("yellow", `${tenant}: the health of its targets cannot be read just now.`));
   out.line(`${tenant} has ${summarizeTargets(targets)}.`);
   const inDoubt = targetsInDoubt(targets);
   for (const target of inDoubt.slice(0, SHOWN_TARGETS)) printFaults(out, tenant, target);
@@ -41,7 +43,7 @@ function printBlocked(out: Output, tenant: string, flow: BlockedFlow): void {
   out.line(
     styled(
       "red",
-      `${tenant}: the device ${exclusive_key} is blocked, since its restore did not succeed ${ago(since)}.`,
+      `${tenant}: the device ${exclusive_key} is blocked. Its restore ended without success ${ago(since)}.`,
     ),
   );
   if (retrying) out.line(`  The restore is being tried again: werkbank show ${job_id} --tenant ${tenant}`);

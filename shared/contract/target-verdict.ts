@@ -53,7 +53,7 @@ export function summarizeTargets(targets: Target[]): string {
 
 /** Why the alerts of these targets may not be all that there is. Undefined if nothing speaks against them. */
 export function alertsDoubt(targets: Target[]): string | undefined {
-  if (targets.every((target) => verdictOf(target) === "retired")) return "No target in use has a scan on record";
+  if (targets.every((target) => verdictOf(target) === "retired")) return "No scan is on record";
   const { length } = targetsInDoubt(targets);
   if (length === 0) return undefined;
   if (targets.length === 1) return "Alerts may be missing for this target";
@@ -91,7 +91,7 @@ function faultOf(check: Check): TargetFault | undefined {
     case "complete":
       return check.overdue ? fault("is overdue", "Run it again, and check its schedule and runners.") : undefined;
     case "partial":
-      return fault("skipped files", "Make them readable for the scanner, or exclude them there, and run it again.");
+      return fault("skipped files", "Fix what stops the scanner, and run it again.");
     case "failed":
       return fault("did not succeed", "See why in its job, and run it again.");
     case "no_scan":

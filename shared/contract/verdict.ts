@@ -5,11 +5,11 @@ import { type RankedSeverity, rankedSeverities } from "./severity.ts";
 import { isTerminal } from "./status.ts";
 import type { AlertChanges, JobView, ScanOutcome } from "./views.ts";
 
-export const outcomeLabels: Record<ScanOutcome, string> = {
-  complete: "Complete",
-  partial: "Skipped files",
-  failed: "Failed",
-  no_scan: "No scanner ran",
+const OUTCOME_LABELS: Record<ScanOutcome, string> = {
+  complete: "complete",
+  partial: "skipped files",
+  failed: "failed",
+  no_scan: "no scanner ran",
 };
 
 /** The scanners that have a name to show. */
@@ -17,16 +17,14 @@ export function namedScanners(scanners: string[] = []): string[] {
   return scanners.filter((name) => name !== UNNAMED_SCANNER);
 }
 
-/** Such as "Complete: Bandit, ruff". A newer service's outcome is shown as it is. */
+/** Such as "skipped files". A newer service's outcome is shown as it is. */
 export function describeScan({ scan }: JobView): string | undefined {
-  if (!scan) return undefined;
-  const names = namedScanners(scan.scanners).join(", ");
-  return `${outcomeLabels[scan.outcome] ?? scan.outcome}${names && `: ${names}`}`;
+  return scan && (OUTCOME_LABELS[scan.outcome] ?? scan.outcome);
 }
 
 /** Why the job's findings may not be all that there is to find. Undefined only for a complete scan. */
 export function scanDoubt({ status, scan, result }: JobView): string | undefined {
-  if (!isTerminal(status)) return `The job has not ended: it is ${status}.`;
+  if (!isTerminal(status)) return `The job has not ended: it is ${status}, so this may not be all there is to find.`;
   switch (scan?.outcome) {
     case "complete":
       return undefined;

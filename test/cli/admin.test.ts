@@ -93,6 +93,7 @@ test("an export holds the jobs, the items and logs of every attempt, and the sto
     { record: "stored_finding", kind: "findings", item: { title: "F", werkbank: { last_job_id: "a" } } },
     { record: "stored_finding", kind: "dast_findings", item: { title: "D" } },
     ...Array(2).fill({ record: "alert", state: "open" }),
+    { record: "target", target_id: "web", checks: [{ last_job_id: "a" }] },
     { record: "runner", runner_id: "bench-1" },
     { record: "end", tenant },
   ]);

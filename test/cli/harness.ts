@@ -6,7 +6,6 @@ import { Readable, Writable } from "node:stream";
 import { afterAll, beforeAll, onTestFinished, vi } from "vitest";
 import { main } from "../../cli/command-line.ts";
 import { type Client, type Clock, createClient, type WorkResult } from "../../shared/client/index.ts";
-import { gatewayProblems } from "../../shared/lambda/gateway-problems.ts";
 import { scratchFolder } from "../support/processes.ts";
 import { startProxy } from "../support/proxy.ts";
 import { startTestService, type TestService, type TestServiceOptions } from "../support/service.ts";
@@ -130,15 +129,6 @@ async function lease(runner: Client, tenant: string) {
 /** A reply for the proxy to give in the service's place. */
 export function answer(status: number, body: unknown) {
   return { answer: { status, headers: { "content-type": "application/json" }, body: JSON.stringify(body) } };
-}
-
-/** From now on the desk's service answers as the first release does: it has no alerts, and no route for `me`. */
-export async function asFirstRelease(desk: Desk) {
-  const proxy = await desk.proxy();
-  const later = ["me", "listAlerts", "getAlert", "dismissAlert", "reopenAlert", "listJobAlerts", "listTargets"];
-  later.push("bulk", "submitFlow", "getFlow", "cancelFlow", "getDoorbell");
-  proxy.rule = ({ route = "" }) => (later.includes(route) ? answer(404, gatewayProblems.noRoute) : undefined);
-  return proxy;
 }
 
 export function jsonLines(text: string) {

@@ -60,7 +60,9 @@ test("show names the scanners, the alerts, the reclaims and a follow-up that fai
   await held.complete({ scanners: ["zap", "nuclei"], findings });
 
   const { stdout } = await desk.werkbank(["show", "a"]);
-  expect(stdout).toMatch(/\nScanners +zap, nuclei\nAlerts +3 opened \(1 high, 2 low\), 0 fixed\nTenant/);
+  expect(stdout).toMatch(
+    /\nScanners +zap, nuclei\nScan +complete\nAlerts +3 opened \(1 high, 2 low\), 0 fixed\nTenant/,
+  );
   expect(stdout).toMatch(/ bench-1 +reclaimed 1 time\n$/);
 
   const view = await desk.admin.getJob({ tenant: desk.tenant, id: "a" });

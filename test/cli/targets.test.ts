@@ -1,5 +1,6 @@
 // One truth about a target, in `targets`, `status`, `alerts` and `findings`.
 import { expect, test } from "vitest";
+import { problem } from "../../shared/contract/problem.ts";
 import { answer, type Desk, HOSTILE, RAW_CONTROL, sharedService } from "./harness.ts";
 
 const newDesk = sharedService();
@@ -50,8 +51,19 @@ test("an empty list of alerts is no all-clear while a target is in doubt", async
   await desk.scanned(CLEAN);
 
   expect((await desk.werkbank(["alerts"])).stderr).toContain("warning: Alerts may be missing for 1 of 2 targets");
+  expect((await desk.werkbank(["findings", "--target", "plc"])).stderr).toContain("may be missing for this target");
   expect((await desk.werkbank(["alerts", "--format", "junit"])).stdout).toContain('errors="1"');
   expect((await desk.werkbank(["alerts", "--target", "web"])).stderr).not.toContain("warning");
+});
+
+test("status still shows the queues while the targets cannot be read, and says so", async () => {
+  const desk = newDesk();
+  await desk.submit();
+  const { answer: refusal } = answer(503, problem("unavailable", "Still being migrated."));
+  (await desk.proxy()).next("listTargets", {
+    answer: { ...refusal, headers: { ...refusal.headers, "retry-after": "60" } },
+  });
+  expect((await desk.werkbank(["status"])).stdout).toMatch(/no runner[^]*health of its targets cannot be read/);
 });
 
 test("findings without an id shows each one's state, and a suppressed alert is not called fixed", async () => {

@@ -1,5 +1,5 @@
 import { expect } from "vitest";
-import { zap } from "../findings/scanning.ts";
+import { zap } from "../alerts/scanning.ts";
 import { aResult, aSarif, aZap, aZapAlert, resultOf } from "../formats/reports.ts";
 import { HOSTILE, test } from "./fixtures.ts";
 

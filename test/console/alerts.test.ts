@@ -1,6 +1,6 @@
 import { readFile } from "node:fs/promises";
 import { expect } from "vitest";
-import { zap } from "../findings/scanning.ts";
+import { zap } from "../alerts/scanning.ts";
 import { times } from "../support/queue.ts";
 import { WIDE } from "./browser.ts";
 import { HOSTILE, type Tab, test } from "./fixtures.ts";

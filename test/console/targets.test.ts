@@ -1,5 +1,5 @@
 import { expect } from "vitest";
-import { zap } from "../findings/scanning.ts";
+import { zap } from "../alerts/scanning.ts";
 import { HOSTILE, test } from "./fixtures.ts";
 
 test("only a current target is clean, and the check at fault leads to its job", async ({ api, service, tab, page }) => {

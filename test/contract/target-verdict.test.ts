@@ -62,6 +62,6 @@ test("alerts are in doubt while a target in use is, and when there is none", () 
   const [clean, retired, overdue] = ["current", "retired", "overdue"].map((health) => aTarget({ health }));
   expect(alertsDoubt([clean, retired])).toBeUndefined();
   expect(alertsDoubt([clean, overdue])).toBe("Alerts may be missing for 1 of 2 targets");
-  for (const targets of [[], [retired]]) expect(alertsDoubt(targets)).toMatch(/^No target/);
+  for (const targets of [[], [retired]]) expect(alertsDoubt(targets)).toMatch(/^No scan/);
   expect(summarizeTargets([clean, retired, overdue, clean])).toBe("4 targets: 1 overdue, 2 clean, 1 retired");
 });

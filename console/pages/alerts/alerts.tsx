@@ -63,13 +63,13 @@ export function Alerts(): ReactNode {
       about="What the scans have found, worst first."
       actions={Boolean(alerts.data?.length) && <ExportButton filter={filter} />}
     >
-      <TargetDoubts targetId={target_id} />
       <Tabs name="state" label="State" tabs={[["", "Open", openCount(targets, filter)], ...OTHER_STATES]} />
       <Filters names={["severity", "target_id", "scanner"]}>
         <SelectFilter name="severity" label="Severity" choices={SEVERITIES} />
         <TextFilter name="target_id" label="Target" />
         <TextFilter name="scanner" label="Scanner" />
       </Filters>
+      {(state === "open" || state === "all") && <TargetDoubts targetId={target_id} />}
       <ListTable
         label="Alerts"
         list={alerts}

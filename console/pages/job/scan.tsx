@@ -1,11 +1,11 @@
 // What a job that has ended shows of its target: its outcome, its skipped files, and what it did to the alerts.
 import type { ReactNode } from "react";
-import { namedScanners, outcomeLabels, scanDoubt, totalOf } from "../../../shared/contract/verdict.ts";
+import { describeScan, namedScanners, scanDoubt, totalOf } from "../../../shared/contract/verdict.ts";
 import type { JobView, ScanOutcome } from "../../../shared/contract/views.ts";
 import { Badge, SeverityCounts, Tags, type Tone } from "../../parts/badges.tsx";
 import { Notice } from "../../parts/notices.tsx";
 import { CodeBlock } from "../../parts/page.tsx";
-import { count } from "../../parts/words.ts";
+import { count, sentence } from "../../parts/words.ts";
 
 const TONES: Record<ScanOutcome, Tone> = { complete: "good", partial: "warn", failed: "bad", no_scan: "neutral" };
 
@@ -27,10 +27,11 @@ export function ScanNotice({ view }: { view: JobView }): ReactNode {
   return <Notice title={scanDoubt(view)}>It fixes no alert, and does not make its target clean.</Notice>;
 }
 
-export function scanFacts({ scan, alerts, options, flow }: JobView): Record<string, ReactNode> {
+export function scanFacts(view: JobView): Record<string, ReactNode> {
+  const { scan, alerts, options, flow } = view;
   const scanners = namedScanners(scan?.scanners);
   return {
-    Scan: scan && <Badge tone={TONES[scan.outcome]}>{outcomeLabels[scan.outcome]}</Badge>,
+    Scan: scan && <Badge tone={TONES[scan.outcome]}>{sentence(describeScan(view) ?? "")}</Badge>,
     Scope: options.scope ?? (flow && `step ${flow.step}`),
     Scanners: scanners.length > 0 && <Tags names={scanners} />,
     "New alerts": alerts && <SeverityCounts counts={alerts.opened} none="None" />,

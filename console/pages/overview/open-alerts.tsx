@@ -9,7 +9,7 @@ import { useEveryTarget } from "../../data/targets.ts";
 import { useTenant } from "../../data/tenants.ts";
 import { Section } from "../../parts/page.tsx";
 import { Loaded } from "../../parts/states.tsx";
-import { count, sentence } from "../../parts/words.ts";
+import { count, counted, sentence } from "../../parts/words.ts";
 
 export function OpenAlerts(): ReactNode {
   const tenant = useTenant();
@@ -31,11 +31,12 @@ function Severities({ targets }: { targets: Target[] }): ReactNode {
     .map((severity) => ({ severity, amount: targets.reduce((sum, { open }) => sum + open[severity], 0) }))
     .filter(({ severity, amount }) => severity !== "unknown" || amount > 0);
   const most = Math.max(1, ...sums.map(({ amount }) => amount));
+  const affected = targets.filter(({ open }) => totalOf(open) > 0).length;
   return (
     <>
       <p className="headline">
         <strong>{count(sums.reduce((sum, { amount }) => sum + amount, 0))}</strong>{" "}
-        <span className="muted">on {summarizeTargets(targets)}</span>
+        <span className="muted">{affected > 0 ? `on ${counted(affected, "target")}` : "on record"}</span>
       </p>
       <ul className="severities">
         {sums.map(({ severity, amount }) => (
@@ -53,6 +54,7 @@ function Severities({ targets }: { targets: Target[] }): ReactNode {
           </li>
         ))}
       </ul>
+      <small className="muted">{summarizeTargets(targets)}.</small>
     </>
   );
 }

@@ -44,7 +44,7 @@ function Blocked({ flow: { exclusive_key, job_id, since, retrying } }: { flow: B
   return (
     <Notice tone="bad" title={`The device ${exclusive_key} is blocked`}>
       <p>
-        Its restore did not succeed <Time at={since} />, so no other job gets it.{" "}
+        Its restore ended without success <Time at={since} />, so no other job gets it.{" "}
         {retrying ? "The restore is being tried again. You can also" : "Retry the restore, or"} restore the device by
         hand and free it. <JobLink id={job_id}>Go to the restore step</JobLink>
       </p>
