@@ -121,8 +121,9 @@ export function recordId(now: Date): string {
 }
 
 /** The new id follows from the old record, which makes a second retry a duplicate of the first. */
-export function retryId({ _id }: JobRecord): string {
-  return `job_${digest(_id)}`;
+export function retryId({ _id, flow }: JobRecord): string {
+  // A step that was given no id has the digest of its record id already.
+  return `job_${flow ? digest(_id, "retry") : digest(_id)}`;
 }
 
 export function retryOf(record: JobRecord): NewJob {

@@ -131,6 +131,12 @@ export function flowStatus(steps: Step[]): Status {
 
 const SKIPPED: End = { status: "cancelled", end_reason: "skipped" };
 
+/** A step that is skipped on a person's word says nothing about its target. `cancel_requested` tells the two apart. */
+function skip(queue: Queue, step: Step, isRequested: boolean, now: Date): Move {
+  const { filter, changes } = endQueued(queue, step, SKIPPED, now);
+  return { filter, changes: { ...changes, cancel_requested: isRequested } };
+}
+
 export function awaitsTurn({ status, route, flow }: JobRecord): boolean {
   return status === "queued" && route === NO_LANE && flow !== undefined && flow.step > 1;
 }
@@ -143,7 +149,9 @@ function nextMove(queue: Queue, steps: Step[], now: Date): Move | undefined {
     const isHalted = earlier.some((other) => hasEnded(other) && other.status !== "succeeded");
     const hasTurn = earlier.every(hasEnded);
     // Whether any step was leased is settled only once all before this one have ended.
-    if (isHalted && (!step.flow.always || (hasTurn && !hasBegun(earlier)))) return endQueued(queue, step, SKIPPED, now);
+    if (isHalted && (!step.flow.always || (hasTurn && !hasBegun(earlier)))) {
+      return skip(queue, step, !hasBegun(earlier) && earlier[0]?.cancel_requested === true, now);
+    }
     if (!hasTurn) continue;
     if (!fitsWindow(step, now, now)) return endQueued(queue, step, NOT_LEASED, now);
     return giveTurn(step, now);
@@ -161,7 +169,7 @@ function nextMoveAtEnd(queue: Queue, flow: FlowJobs, now: Date): Move | undefine
   const unfinished = flow.retries.filter((retry) => !hasEnded(retry));
   if (!first || !keepsKey(flow)) {
     const queued = unfinished.find(({ status }) => status === "queued");
-    return queued && endQueued(queue, queued, SKIPPED, now);
+    return queued && skip(queue, queued, true, now);
   }
   const blocked = blockOf(flow);
   if (!blocked) return undefined;
@@ -217,7 +225,7 @@ export async function advanceFlow(queue: Queue, job: JobRecord, now: Date): Prom
 export function cancelFlow(queue: Queue, anyStep: Step, force: boolean, now: Date): Promise<Step[]> {
   return settle(queue, anyStep, now, (steps) => {
     const waiting = steps.find((step) => awaitsTurn(step) && !step.flow.always);
-    if (waiting) return endQueued(queue, waiting, SKIPPED, now);
+    if (waiting) return skip(queue, waiting, true, now);
     const current = steps.find((step) => !hasEnded(step) && !awaitsTurn(step));
     const isSpared = !current || (current.flow.always && hasBegun(steps)) || (current.cancel_requested && !force);
     return isSpared ? nextMove(queue, steps, now) : cancelMove(queue, current, force, now);

@@ -27,7 +27,7 @@ export async function withRetries(queue: Queue, steps: Step[]): Promise<FlowJobs
   for (let last of steps) {
     while (hasFailedToRestore(last)) {
       const retry = await confirmJob(queue, retryId(last));
-      if (retry?.flow?.id !== last.flow.id) break;
+      if (!retry?.flow || retry.retry_of !== last.job.id) break;
       last = { ...retry, flow: retry.flow };
       retries.push(last);
     }

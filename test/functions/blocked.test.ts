@@ -119,6 +119,14 @@ test("a flow that begins without its restoring step ends blocked", async ({ api 
   expect((await api.get("/flows/flow")).blocked).toBe(true);
 });
 
+test("a step that was given no id is retried like any other", async ({ api }) => {
+  const steps = [{ job: api.job("load") }, { job: api.job(), always: true }];
+  const { id } = (await api.admin("POST", "/flows", { exclusive_key: "plc", steps })).body.steps[1].job;
+  await runs(api, "load");
+  await runs(api, id, "failed");
+  await runs(api, await retry(api, id));
+});
+
 test("a flow without a key is never blocked", async ({ api }) => {
   await api.complete(await begin(api, undefined, { exclusive_key: undefined }));
   await runs(api, "next");

@@ -80,6 +80,7 @@ describe("a cancel", () => {
     await submit(api, {}, { load: { always: true } });
     expect((await cancel(api)).body.status).toBe("cancelled");
     expect(await stateOf(api)).toBe("cancelled: cancelled skipped skipped");
+    expect((await api.all("/jobs")).map(({ cancel_requested }) => cancel_requested)).toEqual([true, true, true]);
   });
 
   test("of a flow asks its runner to stop, and keeps the device for the step that restores it", async ({ api }) => {
