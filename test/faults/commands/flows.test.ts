@@ -1,41 +1,8 @@
 import { describe, expect, onTestFinished, test } from "vitest";
 import { timeout } from "../runs.ts";
 import { failEachCommand } from "./each-fault.ts";
-import { aJob, openStage, runner, type Stage, tenant } from "./stage.ts";
-
-const flow = {
-  id: "flow",
-  exclusive_key: "plc",
-  steps: [aJob("load"), aJob("probe"), { ...aJob("restore"), always: true }],
-};
-const stranger = aJob("stranger", { exclusive_key: "plc", priority: 10 });
-
-/** Leases and completes all that can be, and returns the ids in that order. */
-async function runAll({ api }: Stage) {
-  const ids: string[] = [];
-  for (
-    let lease = await api.ok("lease", { tenant, ...runner });
-    lease;
-    lease = await api.ok("lease", { tenant, ...runner })
-  ) {
-    ids.push(lease.job.id);
-    const result = { job_id: "", status: "succeeded" };
-    await api.ok("complete", { tenant, job_id: lease.job.id, lease_token: lease.lease_token, result });
-  }
-  return ids;
-}
-
-/** The flow's first step is held, and a more urgent job waits for its device. */
-async function begun(stage: Stage) {
-  await stage.api.ok("submitFlow", flow);
-  const load = await stage.lease();
-  await stage.api.ok("submit", stranger);
-  return load;
-}
-
-async function expectDeviceKept(stage: Stage) {
-  expect((await stage.view("stranger")).waiting).toMatchObject({ reason: "key_held", held_by: "load" });
-}
+import { begun, expectDeviceKept, flow, runAll } from "./flow-stage.ts";
+import { aJob, openStage, tenant } from "./stage.ts";
 
 describe("whichever database command fails", { timeout }, () => {
   test("no step of a flow runs until all are stored, and a repeat stores each once", async () => {
