@@ -16,7 +16,7 @@ import {
 } from "../../shared/formats/read/convert.ts";
 import { checkedBy, choiceOption } from "../arguments.ts";
 import { systemCode } from "../context.ts";
-import type { Exit } from "./process-group.ts";
+import type { Exit } from "./guard-messages.ts";
 import { convertFile, convertFileInThread } from "./report-thread.ts";
 
 /** The flags that say how to read a report. */
@@ -24,6 +24,8 @@ export interface ReportFlags {
   resultFormat?: ReportFormat;
   source?: string;
   scanner?: string;
+  /** Where the program ran, since another runner may read its report after a restart. */
+  workingFolder?: string;
 }
 
 export function reportOptions(): Option[] {
@@ -42,10 +44,10 @@ function existingFolder(path: string): string {
 }
 
 export function convertOptions(
-  { resultFormat, source, scanner }: ReportFlags,
+  { resultFormat, source, scanner, workingFolder = process.cwd() }: ReportFlags,
   inputDir: string | undefined,
 ): ConvertOptions {
-  return { format: resultFormat, scanner, folders: { working: process.cwd(), source, input: inputDir } };
+  return { format: resultFormat, scanner, folders: { working: workingFolder, source, input: inputDir } };
 }
 
 /** How a program tells what it found. */

@@ -1,6 +1,6 @@
 // JSON whose numbers keep their digits, such as a 64-bit address in a finding. The parsed value is what `JSON.parse`
 // gives, so no reader meets a new type. The digits are kept beside it under a symbol, which survives a spread.
-import { isSafeNumber, parse } from "lossless-json";
+import { isSafeNumber } from "lossless-json";
 
 const DIGITS = Symbol("digits");
 
@@ -11,7 +11,7 @@ interface Holder {
 }
 
 /** It may also match inside a string, which costs only time. A number of 15 digits is always exact. */
-const LONG_NUMBER = /[:,[]\s*(-?\d[\d.]{15,400}(?:e[+-]?\d+)?)/gi;
+const LONG_NUMBER = /([:,[]\s*)(-?\d[\d.]{15,}(?:e[+-]?\d+)?)/gi;
 
 /** Until a number has needed its digits, writing has nothing to look for. */
 let hasKeptDigits = false;
@@ -19,36 +19,29 @@ let hasKeptDigits = false;
 /** As `JSON.parse`. `stringifyExact` writes the value's numbers as they were written here. */
 export function parseExact(text: string): unknown {
   const value: unknown = JSON.parse(text);
-  for (const [, digits = ""] of text.matchAll(LONG_NUMBER)) {
-    if (isSafeNumber(digits)) continue;
-    keepDigits(value, parseWithDigits(text));
-    break;
-  }
+  // A second parse, with an index in place of each long number, shows where each belongs. A parser written in
+  // JavaScript could tell at once, but takes several times the time and memory for a large report.
+  const written: string[] = [];
+  const indexed = text.replace(LONG_NUMBER, (match, before: string, digits: string) =>
+    isSafeNumber(digits) ? match : `${before}${written.push(digits)}`,
+  );
+  if (written.length > 0) keepDigits(value, JSON.parse(indexed), written);
   return value;
 }
 
-/** The same value, with a text in place of each number that would be rounded. */
-function parseWithDigits(text: string): unknown {
-  try {
-    return parse(text, null, {
-      parseNumber: (digits) => (isSafeNumber(digits) ? 0 : digits),
-      onDuplicateKey: ({ newValue }) => newValue,
-    });
-  } catch (error) {
-    // Nested deeper than the stack holds, and so far deeper than the service takes.
-    if (error instanceof RangeError) return undefined;
-    throw error;
-  }
-}
-
-function keepDigits(value: unknown, written: unknown): void {
-  if (!isHolder(value) || !isHolder(written)) return;
-  for (const key of Object.keys(value)) {
-    const digits = written[key];
-    if (typeof value[key] === "number" && typeof digits === "string") {
-      value[DIGITS] = (value[DIGITS] ?? new Map<string, string>()).set(key, digits);
+/** A loop, since the depth may be more than the stack holds. */
+function keepDigits(root: unknown, indexedRoot: unknown, written: string[]): void {
+  const pending = [[root, indexedRoot]];
+  for (let pair = pending.pop(); pair; pair = pending.pop()) {
+    const [holder, indexed] = pair;
+    if (!isHolder(holder) || !isHolder(indexed)) continue;
+    for (const [key, value] of Object.entries(holder)) {
+      if (isHolder(value)) pending.push([value, indexed[key]]);
+      const digits = typeof value === "number" && value !== indexed[key] && written[Number(indexed[key]) - 1];
+      if (!digits) continue;
+      holder[DIGITS] = (holder[DIGITS] ?? new Map<string, string>()).set(key, digits);
       hasKeptDigits = true;
-    } else keepDigits(value[key], digits);
+    }
   }
 }
 

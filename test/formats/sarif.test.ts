@@ -148,6 +148,7 @@ test.for(["toolExecutionNotifications", "toolConfigurationNotifications"])("an e
 
 test.for([
   [[{ level: "error", message: { text: "No rules" } }], /names no file.*No rules/],
+  [[{ level: "error", ...at("file:///build") }], /names no file/],
   [[{ descriptor: { id: "crash" } }], /names no file.*crash/],
   [Array.from({ length: 1001 }, (_, n) => ({ level: "error", ...at(`${n}.js`) })), /could not examine 1001 files/],
 ] as const)("errors that cannot be listed as skipped files fail the result: %#", ([notices, error]) => {

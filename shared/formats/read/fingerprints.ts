@@ -72,11 +72,13 @@ export function steadyText(message: string): string {
   if (text.includes("sha256:")) text = text.replace(DIGEST, "");
   if (/[ :#(ELNSelns]\d/.test(text)) text = text.replace(LINE, "$1$2");
   if (text.includes("/") || text.includes("\\")) text = text.replace(FOLDERS, "");
-  const lines = text
-    .split("\n")
-    .map((line) => (line.includes("  ") || /[^ -~]/.test(line) ? line.replace(/\s+/g, " ") : line).trim());
+  if (!text.includes("\n")) return singleSpaced(text);
   // CodeQL repeats its sentence for each path that leads to the flaw.
-  return [...new Set(lines)].join("\n");
+  return [...new Set(text.split("\n").map(singleSpaced))].join("\n");
+}
+
+function singleSpaced(line: string): string {
+  return line.replace(/\s\s+|[^\S ]/g, " ").trim();
 }
 
 export function isAbsolute(path: string): boolean {

@@ -3,7 +3,7 @@ import { posix } from "node:path";
 import type { JsonObject } from "../../contract/fields.ts";
 import { decoded, linkOf, listOf, numberOf, objectOf, textOf } from "../values.ts";
 import { isAbsolute, steadyText } from "./fingerprints.ts";
-import { normalPath, type Source } from "./source.ts";
+import { isUnder, normalPath, type Source } from "./source.ts";
 
 /** A file or a web page. A run has one of these for each, however many results name it. */
 export interface Artifact {
@@ -86,7 +86,7 @@ export class Places {
     if (linkOf(uri)) return { url: linkOf(uri), paths: [] };
     const written = pathOf(uri);
     const path = written.normalize();
-    const ownRoot = this.#roots.find((folder) => path.startsWith(folder));
+    const ownRoot = this.#roots.find((folder) => isUnder(path, folder));
     const file_path = ownRoot ? path.slice(ownRoot.length) || "." : this.#source.relative(path);
     return { file_path, paths: [root ? pathOf(`${root}/${uri}`) : written, file_path] };
   }

@@ -20,7 +20,7 @@ const TEMPORARY = /^(?:[A-Z]:)?\/(?:[^/]+\/){1,8}?(?:tmp\.[A-Za-z\d]{6,10}|tmp(?
 
 export class Source {
   /** Each folder as it was given and with its links resolved, longest first. Each ends in a slash. */
-  readonly roots: string[];
+  readonly #roots: string[];
   /** With their links resolved, in the order in which a file is looked for. */
   readonly #folders: string[];
   /** How a relative path can start that leads into the input folder. */
@@ -30,7 +30,7 @@ export class Source {
     const given = [source, input, working].flatMap((folder) => (folder ? [resolve(folder)] : []));
     this.#folders = given.flatMap((folder) => realPathOf(folder) ?? []);
     const roots = [...given, ...this.#folders].map(asPrefix).filter((root) => root !== "/");
-    this.roots = [...new Set(roots)].sort((a, b) => b.length - a.length);
+    this.#roots = [...new Set(roots)].sort((a, b) => b.length - a.length);
     const inputs = input ? [resolve(input), realPathOf(input) ?? resolve(input)] : [];
     // Checkov drops the slash or the "../" that a path starts with.
     this.#inputStarts = inputs
@@ -42,15 +42,15 @@ export class Source {
   /** A normalized path as a finding spells it: without the folders that differ from scan to scan, in NFC. */
   relative(written: string): string {
     const path = written.normalize();
-    const start = this.#inputStarts.find((folder) => path.startsWith(folder)) ?? this.#rootOf(path);
+    const start = this.#inputStarts.find((folder) => isUnder(path, folder)) ?? this.#rootOf(path);
     return (start ? path.slice(start.length) : path.replace(TEMPORARY, "")) || ".";
   }
 
   #rootOf(path: string): string | undefined {
-    const root = this.roots.find((folder) => path.startsWith(folder));
+    const root = this.#roots.find((folder) => isUnder(path, folder));
     if (root) return root;
     // Without its first slash, a path is a relative one unless only the absolute one exists.
-    const cut = this.roots.find((folder) => `/${path}`.startsWith(folder));
+    const cut = this.#roots.find((folder) => `/${path}`.startsWith(folder));
     const isRelative = (): boolean => this.#folders.some((folder) => existsSync(resolve(folder, path)));
     return cut && existsSync(`/${path}`) && !isRelative() ? cut.slice(1) : undefined;
   }
@@ -79,6 +79,11 @@ export class Source {
       return undefined;
     }
   }
+}
+
+/** `root` ends in a slash. The folder itself counts. */
+export function isUnder(path: string, root: string): boolean {
+  return path.startsWith(root) || `${path}/` === root;
 }
 
 function realPathOf(path: string): string | undefined {
