@@ -142,9 +142,11 @@ const PASSES: Record<Search, Pass[]> = {
     // Both neighbours changed, or one did and the file too.
     ...byCode(all(here, line)),
     ...[above, below].flatMap((context) => byCode(all(line, context), mayMove)),
+    ...PATH_ENDS.flatMap((end) => byCode(all(end, line), mayMove)),
     // Code was repeated, or a repeat was removed.
     ...[all(above, below), above, below].map((context) => uneven({ key: all(here, line, context) })),
-    uneven({ key: all(here, line, title), findings: hasNoContext }),
+    uneven({ key: all(here, line, title) }),
+    ...PATH_ENDS.map((end) => uneven({ key: all(end, line, title), alerts: mayMove })),
     // The report quotes the flagged line alone, and its file was moved.
     ...[...PATH_ENDS, request].map((end) => ({
       key: all(end, line, title, position),

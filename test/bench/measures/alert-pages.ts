@@ -1,9 +1,12 @@
 import assert from "node:assert/strict";
+import { type AlertRecord, alertView, ensureAlertIndexes } from "../../../shared/alerts/record.ts";
+import { type Scan, sightingOf } from "../../../shared/alerts/sighting.ts";
+import { afterSighting } from "../../../shared/alerts/states.ts";
+import { type AlertQuery, countOpen, endDismissals, listAlerts } from "../../../shared/alerts/triage.ts";
 import type { AlertState } from "../../../shared/contract/alerts.ts";
 import { severities } from "../../../shared/contract/severity.ts";
-import { type AlertRecord, afterSighting, alertView, type Scan, sightingOf } from "../../../shared/findings/alert.ts";
-import { beginScan, changingAlerts, listTargets } from "../../../shared/findings/targets.ts";
-import { type AlertQuery, endDismissals, listAlerts } from "../../../shared/findings/triage.ts";
+import { changingCounts } from "../../../shared/targets/counts.ts";
+import { listTargets } from "../../../shared/targets/targets.ts";
 import type { Tenant } from "../../../shared/tenants/tenant.ts";
 import type { Measure } from "../support/bench.ts";
 import { addTenant } from "../support/jobs.ts";
@@ -38,7 +41,8 @@ function anAlert(scan: Scan, target: number, n: number): AlertRecord {
     severity: severities[n % 5],
     file_path: `src/shop/page-${n}.ts`,
   };
-  const alert = afterSighting(undefined, sightingOf(finding, { scan, place: "0", kind: "findings", json: `${n}` }));
+  const sighting = sightingOf(finding, { scan, place: "0", kind: "findings", json: `${n}` });
+  const alert = afterSighting(undefined, { sighting, alert_id: sighting.identity });
   const state: AlertState = n % 7 === 0 ? "fixed" : n % 11 === 0 ? "dismissed" : "open";
   const dismissal = { reason: "accepted_risk", by: "bench", at: scan.at, rank: alert.rank, occurrences: 1 } as const;
   return { ...alert, state, ...{ open: {}, fixed: { fixed_at: scan.at }, dismissed: { dismissal } }[state] };
@@ -46,11 +50,18 @@ function anAlert(scan: Scan, target: number, n: number): AlertRecord {
 
 /** The alerts are inserted as they are, since scanning for them would take most of the time. */
 async function fill(tenant: Tenant, targets: number, withAlerts: number) {
+  await ensureAlertIndexes(tenant);
   await shareOut([...numbered("target-", targets).entries()], 2, async ([target, target_id]) => {
-    const scan = { key: `${target}`.padStart(45, "0"), target_id, job_id: "scan", job_type: "dast", at: new Date() };
+    const scan = {
+      key: `${target}`.padStart(45, "0"),
+      target_id,
+      job_id: "scan",
+      job_type: "dast",
+      submitted: "",
+      at: new Date(),
+    };
     const alerts = Array.from({ length: target < withAlerts ? TARGET_ALERTS : 0 }, (_, n) => anAlert(scan, target, n));
-    await beginScan(tenant, scan);
-    await changingAlerts(tenant, target_id, scan.at, async () => alerts.length > 0 && tenant.alerts.insertMany(alerts));
+    await changingCounts(tenant, target_id, scan.at, async () => alerts.length > 0 && tenant.alerts.insertMany(alerts));
   });
   assert.equal(await tenant.alerts.estimatedDocumentCount(), withAlerts * TARGET_ALERTS);
 }
@@ -93,7 +104,7 @@ export const measure: Measure = async ({ quick }, mongo) => {
       const pairs = Object.entries(filter).map((pair) => pair.join("="));
       return [["Alerts", ...pairs].join(" "), alertsPage(filter)];
     }),
-    ["Targets", (tenant) => listTargets(tenant, { limit: PAGE }, new Date())],
+    ["Targets", (tenant) => listTargets(tenant, { limit: PAGE }, (id) => countOpen(tenant, id), new Date())],
   ];
   const trials = pages.flatMap(([title, page]) =>
     tenants.map((tenant) => [`${title}, ${tenant.name}`, () => pageMs(tenant, page, calls)]),

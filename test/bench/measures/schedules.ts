@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { sweepFunction } from "../../../functions/sweep/function.ts";
 import { invoke } from "../../../infra/local/invoke.ts";
+import { nextTime } from "../../../shared/contract/cron.ts";
 import { scheduleSchema } from "../../../shared/contract/schedule.ts";
-import { addSecs } from "../../../shared/contract/time.ts";
 import { createSchedule } from "../../../shared/schedules/changes.ts";
 import type { Tenant } from "../../../shared/tenants/tenant.ts";
 import type { Measure } from "../support/bench.ts";
@@ -13,7 +13,7 @@ import { PATIENT, type ReplicaSet } from "../support/replica-set.ts";
 import { interleave, numbered, shareOut, timed } from "../support/rounds.ts";
 
 const PERIOD_SECS = 60;
-const DAY_SECS = 86_400;
+const TIMING = { cron: "0 2 * * *", timezone: "Asia/Kolkata" };
 const SET_UP_WORKERS = 8;
 
 interface Work {
@@ -34,7 +34,7 @@ async function nights(mongo: ReplicaSet, prefix: string, { tenants: count, each,
     tenants.push(added);
     const job = { type: "dast", tenant, target_id: "shop", executor: "docker", timeout_secs: 600 };
     const item = steps > 1 ? { steps: Array.from({ length: steps }, () => ({ job })) } : { job };
-    const schedule = scheduleSchema.parse({ cron: "0 2 * * *", timezone: "Asia/Kolkata", items: [item] });
+    const schedule = scheduleSchema.parse({ ...TIMING, items: [item] });
     for (const name of numbered("s", each)) await createSchedule(store, { ...added, name }, schedule, now);
   });
 
@@ -44,7 +44,7 @@ async function nights(mongo: ReplicaSet, prefix: string, { tenants: count, each,
 
   async function ms() {
     for (const { jobs } of tenants) await jobs.updateMany({}, { $set: { status: "succeeded", finished_at: now } });
-    now = addSecs(now, DAY_SECS);
+    now = nextTime(TIMING, now);
     // Otherwise the day between would pass for an outage.
     await store.sweeps.deleteMany();
     let [total, sweeps] = [0, 0];
