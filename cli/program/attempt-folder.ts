@@ -14,7 +14,7 @@ import * as z from "zod";
 import { progressSchema } from "../../shared/client/runner/result-store.ts";
 import type { Lease } from "../../shared/contract/runner-messages.ts";
 import type { Reporter } from "./report.ts";
-import { MAX_KEPT_BYTES, type StateFolder, syncToDisk, writeDurably } from "./state-folder.ts";
+import { MAX_KEPT_BYTES, ORIGINAL_FILE, type StateFolder, syncToDisk, writeDurably } from "./state-folder.ts";
 
 export const TEMP_PREFIX = "werkbank-job-";
 
@@ -63,7 +63,7 @@ export class AttemptFolder {
     this.outputDir = join(this.path, "outputs");
     this.exitFile = join(this.path, "exit.json");
     this.resultFile = join(this.path, "result.json");
-    this.originalFile = join(this.path, "original");
+    this.originalFile = join(this.path, ORIGINAL_FILE);
     this.draftFile = join(this.path, "draft");
     this.guardId = `guard-${createHash("sha256").update(name).digest("hex").slice(0, 12)}`;
     this.guardSocket = state.presence.socketOf(this.guardId);

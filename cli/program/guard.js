@@ -2,6 +2,7 @@
 // exit on disk, where the next runner finds it. It is JavaScript so that a checkout can start it without a compiler.
 //
 // Usage: node guard.js SOCKET, with an IPC channel to process-group.ts.
+// @ts-check
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import fs from "node:fs";
@@ -14,6 +15,7 @@ import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promi
 /** @import { Exit, FromGuard, Start, ToGuard } from "./guard-messages.ts" */
 
 const POLL_MS = 20;
+const EXIT_NEWS_MS = 50;
 /** How long to wait for what no signal can end: a zombie that nobody reaps, or a pipe held open from outside the group. */
 const LEFTOVER_MS = 1000;
 const LOG_END_CHARS = 64 * 1024;
@@ -98,15 +100,20 @@ async function run(start) {
 
   const copied = result && copyToFile(result, start.resultFile);
   const logged = Promise.all([copied, ...logs.map(forward)]);
+  /** @type {Exit["stopped"]} */
+  let stopped;
   /** @type {Promise<Exit>} */
   const exited = new Promise((resolve) =>
     child.once("exit", (code, signal) => {
-      const exit = { code, signal, stopped: stop.signal.reason, started_at, finished_at: new Date().toISOString() };
+      const exit = { code, signal, stopped, started_at, finished_at: new Date().toISOString() };
       writeExit(start.exitFile, exit);
       resolve(exit);
     }),
   );
   if (!stop.signal.aborted) await Promise.race([exited, once(stop.signal, "abort")]);
+  // Node hears of a child's exit last. A program that ended just before its runner did must not count as cut short.
+  await Promise.race([exited, sleep(EXIT_NEWS_MS).then(() => nextTurn())]);
+  stopped = stop.signal.reason;
   // Also after an exit: what the program left behind could drive the device during the next job.
   await stopGroup(group);
   const exit = await exited;

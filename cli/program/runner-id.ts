@@ -2,6 +2,7 @@
 //
 //   ids/SETUP-N/OWNER   the Nth id of the runners that were started alike. The file describes its owner's environment.
 import { createHash } from "node:crypto";
+import { existsSync } from "node:fs";
 import { mkdir, readdir, readFile, rename, rm, writeFile } from "node:fs/promises";
 import { hostname } from "node:os";
 import { join } from "node:path";
@@ -51,7 +52,7 @@ interface Slot {
 async function readSlots(state: StateFolder, pathOf: (number: number) => string, marks: string[]): Promise<Slot[]> {
   const slots: Slot[] = [];
   for (let number = 1; ; number++) {
-    const [owner] = await readdir(pathOf(number)).catch(() => []);
+    const [owner] = existsSync(pathOf(number)) ? await readdir(pathOf(number)) : [];
     if (!owner) return slots;
     const theirs = (await readFile(join(pathOf(number), owner), "utf8").catch(() => "")).split(" ");
     const shared = marks.filter((mark) => theirs.includes(mark)).length;

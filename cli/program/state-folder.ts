@@ -14,6 +14,9 @@ import { UsageError } from "../context.ts";
 import { Presence } from "./presence.ts";
 
 const MAX_KEPT_DAYS = 30;
+/** A report as the program wrote it may hold secrets. */
+const MAX_ORIGINAL_DAYS = 7;
+export const ORIGINAL_FILE = "original";
 export const MAX_KEPT_BYTES = 1024 * MiB;
 export const DAY_MS = 86_400_000;
 
@@ -78,6 +81,7 @@ export class StateFolder {
     for (const name of names.toReversed()) {
       const [path, owner] = [this.resultPath(name), owners.get(name)];
       if (owner && (await this.presence.isAlive(owner))) continue;
+      await removeOldOriginal(join(path, ORIGINAL_FILE), tell);
       // Another runner may be removing it.
       const use = await measure(path).catch(() => undefined);
       if (!use) continue;
@@ -91,6 +95,13 @@ export class StateFolder {
       tell(`Removed the undelivered result ${path} ${bound}.`);
     }
   }
+}
+
+async function removeOldOriginal(file: string, tell: Tell): Promise<void> {
+  const stats = await lstat(file).catch(() => undefined);
+  if (!stats || Date.now() - stats.mtimeMs <= MAX_ORIGINAL_DAYS * DAY_MS) return;
+  await rm(file, { force: true });
+  tell(`Removed the report ${file} after ${MAX_ORIGINAL_DAYS} days.`);
 }
 
 async function measure(folder: string): Promise<{ bytes: number; changedAt: number }> {

@@ -9,21 +9,22 @@ import { FOUND, restart, runOnce, sh, startRunner } from "./run-harness.ts";
 
 const newDesk = sharedService();
 
-test("what cannot be delivered goes after 30 days, and the oldest goes past 1 GiB", async () => {
+test("what cannot be delivered goes after 30 days, a raw report after 7, and the oldest goes past 1 GiB", async () => {
   const state = scratchFolder();
-  const leave = (day: number, mib: number, ageDays: number) => {
-    const file = join(state, "results", `2026010${day}T000000000Z-job`, "original");
+  const leave = (day: number, mib: number, ageDays: number, name = "result.json") => {
+    const file = join(state, "results", `2026010${day}T000000000Z-job`, name);
     mkdirSync(dirname(file), { recursive: true });
     writeFileSync(file, "");
     truncateSync(file, mib * MiB);
     const changedAt = new Date(Date.now() - ageDays * 86_400_000);
-    utimesSync(dirname(file), changedAt, changedAt);
+    for (const path of [file, dirname(file)]) utimesSync(path, changedAt, changedAt);
     return file;
   };
   const files = [leave(1, 0, 31), leave(2, 600, 29), leave(3, 600, 28), leave(4, 1, 0)];
+  files.push(leave(5, 0, 8, "original"), leave(6, 0, 6, "original"));
 
   expect(await restart(newDesk(), state, "after 30 days")).toContain("to stay under 1024 MiB");
-  expect(files.map(existsSync)).toEqual([false, false, true, true]);
+  expect(files.map(existsSync)).toEqual([false, false, true, true, false, true]);
 });
 
 test("a state folder that is removed under an idle runner is made again", async () => {
