@@ -84,7 +84,7 @@ test("an alert that the scanner suppressed is not shown as fixed, and cannot be 
   tab,
   page,
 }) => {
-  await api.run("first", { findings: [zap("muted", "high", { rule_id: "xss" })] });
+  await api.run("first", { findings: [zap("muted", "high", { title: "muted", rule_id: "xss" })] });
   await api.run("second", { scanners: ["zap"], suppressed: [{ reason: "suppressed", rule_id: "xss" }] });
   await tab.open("/alerts?state=fixed", "maintainer");
   await expect(tab.row("muted").getByText("Suppressed")).toBeShown();
