@@ -5,7 +5,7 @@ import type { Readable } from "node:stream";
 import type { Command } from "commander";
 import { messageOf } from "../../shared/client/http/error.ts";
 import { reportsOf } from "../../shared/client/runner/draft.ts";
-import { itemKinds } from "../../shared/contract/result.ts";
+import { type Item, itemKinds } from "../../shared/contract/result.ts";
 import { convertReport, ReportError } from "../../shared/formats/index.ts";
 import { checkReportSize } from "../../shared/formats/read/convert.ts";
 import type { ReportResult } from "../../shared/formats/read/reading.ts";
@@ -89,12 +89,13 @@ const PIECE_CHARS = 65_536;
 /** Prints in pieces, since the whole can be longer than JavaScript's longest string. */
 async function print(out: Output, result: ReportResult): Promise<void> {
   const { findings, dast_findings, sbom, ...head } = result;
+  // Indenting costs more than converting, and only a terminal needs it.
+  const write = (item: Item): string => (out.columns ? toJson(item, 2).replaceAll("\n", "\n    ") : toJson(item));
   let piece = toJson(head, 2).slice(0, -"\n}".length);
   for (const kind of itemKinds) {
     piece += `,\n  "${kind}": [`;
     for (const [index, item] of result[kind].entries()) {
-      // Inside two lists, the item gets its indent from the writer.
-      piece += (index === 0 ? "" : ",") + toJson([[item]], 2).slice("[\n  [".length, -"\n  ]\n]".length);
+      piece += `${index === 0 ? "" : ","}\n    ${write(item)}`;
       if (piece.length < PIECE_CHARS) continue;
       await out.stream(piece);
       piece = "";

@@ -14,7 +14,7 @@ import { interleave, timed } from "../support/rounds.ts";
 const MAX_PEAK_MIB = 2048;
 const MAX_RATIO = 3;
 const PARSE_AND_PRINT = `const value = JSON.parse(require("node:fs").readFileSync(process.argv[1], "utf8"));
-  process.stdout.write(JSON.stringify(value, undefined, 2));`;
+  process.stdout.write(JSON.stringify(value));`;
 const PRINT_PEAK = "data:text/javascript,process.on('exit', () => console.error(process.resourceUsage().maxRSS))";
 
 const place = (n: number, snippet?: object) => ({
@@ -63,7 +63,10 @@ async function convert(command: string, file: string) {
   const fingerprints = new Set<string>();
   const lines = createInterface({ input: child.stdout });
   // A copy, since a slice would keep its whole chunk in memory.
-  lines.on("line", (line) => line.startsWith('      "fingerprint"') && fingerprints.add(Buffer.from(line).toString()));
+  lines.on("line", (line) => {
+    const fingerprint = /"fingerprint":"(.+?)"/.exec(line)?.[1];
+    if (fingerprint) fingerprints.add(Buffer.from(fingerprint).toString());
+  });
   assert.equal((await closed)[0], 0, await stderr);
   return {
     findings: fingerprints.size,
@@ -123,7 +126,7 @@ export const measure: Measure = async ({ quick, scratch }) => {
   return section(
     "Converting a report",
     `The built \`werkbank convert\` reads SARIF without spacing, and prints the result into a pipe. First, ${whole(count)}
-    results of about 1.5 KB, against a process that only parses the same file and prints it with the same indent: medians
+    results of about 1.5 KB, against a process that only parses the same file and prints it: medians
     of ${rounds} rounds. Then ${megabytes} MB, one run each. The peak is the resident size of the process, and each result is
     checked to give a fingerprint of its own.`,
     [["Input", "Convert (ms)", "Parse and print (ms)", "Ratio", "Target", "Met"], ...timings],
