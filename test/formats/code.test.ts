@@ -57,6 +57,10 @@ test("spacing, blank lines, line ends and the encoding change no hash", () => {
   }
 });
 
+test("a formatter's quotes and commas change no hash of the neighbours", () => {
+  expect(hashesIn(CODE.replace("d()", 'd("x",)'))).toEqual(hashesIn(CODE.replace("d()", "d('x')")));
+});
+
 test("a change at the end of a very long line is seen", () => {
   const [one, other] = ["1", "2"].map((end) => hashesIn(`${"x".repeat(100_000)}${end}`, at("a.js", 1)));
   expect(one?.code_hash).not.toBe(other?.code_hash);

@@ -88,9 +88,14 @@ function hashesOf({ lines, first, last }: Span, isPlaced: boolean): CodeHashes {
   return {
     line_hash,
     code_hash: code === line ? line_hash : shortHash(code),
-    above_hash: above === undefined ? undefined : shortHash(above),
-    below_hash: below === undefined ? undefined : shortHash(below),
+    above_hash: neighbourHash(above),
+    below_hash: neighbourHash(below),
   };
+}
+
+/** Without quotes and commas, since formatters change those. */
+function neighbourHash(lines: string | undefined): string | undefined {
+  return lines === undefined ? undefined : shortHash(lines.replace(/["',]/g, ""));
 }
 
 function secretsIn({ first, last }: Span, secretLines: Map<number, string[]>, own?: string[]): string[] | undefined {
@@ -124,7 +129,7 @@ class Lines {
   constructor(text: string, first: number, secretLines: Map<number, unknown>, isWholeFile = false) {
     this.#texts = text.split(text.includes("\r") ? LINE_BREAK : "\n");
     if (this.#texts.length > 1 && this.#texts.at(-1) === "") this.#texts.pop();
-    this.#squeezed = new Array<string | undefined>(this.#texts.length);
+    this.#squeezed = this.#texts.map(() => undefined);
     this.#first = first;
     this.last = first + this.#texts.length - 1;
     this.#secretLines = secretLines;
