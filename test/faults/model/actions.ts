@@ -126,9 +126,10 @@ export const actions: Actions = {
     const job = among(aimsAtRetried ? model.jobs.filter(({ retry }) => retry) : model.jobs.slice(0, 3), pick);
     if (!job) return;
     const { status, body } = await api.call("retry", { tenant, id: job.id });
-    expect(status).toBe(hasEnded(job) ? (job.retry ? 200 : 201) : 409);
+    const mayRetry = hasEnded(job) && !job.late_result_of;
+    expect(status).toBe(mayRetry ? (job.retry ? 200 : 201) : 409);
     reach(`retry: ${status}`);
-    if (!hasEnded(job)) return;
+    if (!mayRetry) return;
     job.retry ??= Object.assign(model.add(body.job.id, job.spec), { retry_of: job.id });
     expect(body).toMatchObject({ job: { id: job.retry.id }, retry_of: job.id });
   },

@@ -86,13 +86,15 @@ function shown(view: JobView) {
     attempts,
     leased_by,
     lease_expires_at,
+    late_result_of: view.late_result_of,
     finished_at: view.finished_at,
     history: view.history.map(({ attempt, runner_id, outcome }) => [attempt, runner_id, outcome]),
     counts: end_reason === "completed" ? KINDS.map((kind) => view.result?.counts[kind]) : undefined,
   };
 }
 
-function predicted({ id, status, end_reason, cancel_requested, retry_of, attempts, finishedAt, counted }: Job) {
+function predicted(job: Job) {
+  const { id, status, end_reason, cancel_requested, retry_of, attempts, finishedAt, counted } = job;
   const holder = attempts.find(stands);
   return {
     id,
@@ -103,6 +105,7 @@ function predicted({ id, status, end_reason, cancel_requested, retry_of, attempt
     attempts: attempts.length,
     leased_by: holder?.runner.runner_id,
     lease_expires_at: timeOf(holder?.expiry),
+    late_result_of: job.late_result_of,
     finished_at: timeOf(finishedAt),
     history: attempts.slice(-20).map(({ number, runner, outcome }) => [number, runner.runner_id, outcome]),
     counts: end_reason === "completed" ? KINDS.map((kind) => itemsOf(counted, kind).length) : undefined,

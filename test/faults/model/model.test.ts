@@ -34,6 +34,12 @@ const BATCH_STATES = [
   ["failure: queued", "lapse: queued", "release: queued", "back-off"],
 ].flat();
 
+const LATE_STATES = [
+  ["counted release: queued", "counted release: expired, attempts_exhausted"],
+  ["late result", "late result takes over reports", "late result broke off"],
+  ["late result refused: still_held", "late result refused: duplicate"],
+].flat();
+
 const ALERT_STATES = [
   ["finding seen by two jobs", "alert fixed", "late job", "alert stays dismissed", "dismissal runs out"],
   ["job did not succeed", "scanner did not run", "other type", "leased before"].map((why) => `not fixed: ${why}`),
@@ -96,6 +102,12 @@ test("random batches, on few keys or many, do what single calls would", { timeou
   const reached = await compareWithModel(sequences.batches, 8);
 
   expect(BATCH_STATES.filter((state) => !reached.has(state))).toEqual([]);
+});
+
+test("random releases use up the right attempts, and late results lose no report", { timeout }, async () => {
+  const reached = await compareWithModel(sequences.lateResults, 6);
+
+  expect(LATE_STATES.filter((state) => !reached.has(state))).toEqual([]);
 });
 
 test("random scans and dismissals leave the alerts, targets and standings of the model", { timeout }, async () => {

@@ -49,6 +49,10 @@ export interface Attempt {
   /** The scanners that its result named. */
   scanners?: string[];
   outcome?: string;
+  /** It was released, and that used it up. */
+  isCounted?: boolean;
+  /** The attempt of the job that delivers its result late. */
+  late?: Attempt;
 }
 
 export interface Job {
@@ -66,6 +70,7 @@ export interface Job {
   finishedAt?: number;
   retry?: Job;
   retry_of?: string;
+  late_result_of?: string;
 }
 
 export const isHeld = (job: Job) => job.status === "leased" || job.status === "running";
@@ -75,7 +80,8 @@ export const itemsOf = (attempt: Attempt | undefined, kind: keyof Items) =>
   attempt?.deliveries.flatMap((delivery) => delivery[kind]) ?? [];
 
 const hasItems = (attempt: Attempt) => KINDS.some((kind) => itemsOf(attempt, kind).length > 0);
-const attemptsUsed = (job: Job) => job.attempts.filter(({ outcome }) => outcome !== "released").length;
+const attemptsUsed = (job: Job) =>
+  job.attempts.filter(({ outcome, isCounted }) => outcome !== "released" || isCounted).length;
 const hasAttemptsLeft = (job: Job) => attemptsUsed(job) < (job.spec.max_attempts ?? 3);
 const clampTtl = (secs: number) => Math.min(Math.max(secs, 1), 86_400);
 
@@ -199,9 +205,39 @@ export class Model {
     job.counted = attempt;
   }
 
-  release(attempt: Attempt) {
+  /** `made` names the job and the lease, if this call makes them. */
+  lateResult(lost: Attempt, made: { id: string; token: string }) {
+    if (stands(lost)) return "still_held";
+    let [last, reported] = [lost, lost.deliveries];
+    while (!stands(last)) {
+      if (last.completed) return "duplicate";
+      if (last.deliveries.length > 0) reported = last.deliveries;
+      last.late ??= this.#leaseLate(last, made);
+      last = last.late;
+    }
+    if (last.deliveries.length === 0 && reported.length > 0) {
+      this.#reach("late result takes over reports");
+      last.deliveries = [...reported];
+    }
+    this.heartbeat(last, 600);
+    return last;
+  }
+
+  #leaseLate({ job, runner }: Attempt, { id, token }: { id: string; token: string }) {
+    this.#reach(job.late_result_of ? "late result broke off" : "late result");
+    const { type, target_id, executor, labels, timeout_secs, scanners, trial } = job.spec;
+    const late = this.add(id, { type, target_id, executor, labels, timeout_secs, scanners, trial, max_attempts: 1 });
+    late.late_result_of = job.late_result_of ?? job.id;
+    const attempt = this.lease(late, { ...runner, request_id: undefined }, token);
+    attempt.deadline = this.now + Math.max(timeout_secs, 600);
+    return attempt;
+  }
+
+  release(attempt: Attempt, started = false) {
     const { job } = attempt;
     attempt.outcome = "released";
+    attempt.isCounted = started || job.late_result_of !== undefined;
+    if (attempt.isCounted) return this.#useUp(attempt, "counted release");
     if (job.cancel_requested) return this.#end(job, "release", "cancelled", "cancelled");
     this.#requeue(job, "release");
     const releases = job.attempts.length - attemptsUsed(job);
@@ -230,12 +266,15 @@ export class Model {
   }
 
   #lapse(attempt: Attempt) {
-    const { job } = attempt;
     attempt.outcome = "lapsed";
-    if (job.cancel_requested) this.#end(job, "lapse", "cancelled", "cancelled");
-    else if (attempt.toldOfDeadline) this.#end(job, "lapse", "expired", "deadline");
-    else if (hasAttemptsLeft(job)) this.#retryLater(job, "lapse");
-    else this.#end(job, "lapse", "expired", "attempts_exhausted");
+    this.#useUp(attempt, "lapse");
+  }
+
+  #useUp({ job, toldOfDeadline }: Attempt, cause: string) {
+    if (job.cancel_requested) this.#end(job, cause, "cancelled", "cancelled");
+    else if (toldOfDeadline) this.#end(job, cause, "expired", "deadline");
+    else if (hasAttemptsLeft(job)) this.#retryLater(job, cause);
+    else this.#end(job, cause, "expired", "attempts_exhausted");
   }
 
   #isKeyHeld({ spec: { exclusive_key } }: Job) {

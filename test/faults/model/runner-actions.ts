@@ -96,6 +96,13 @@ async function sendTogether({ api, reach }: World, route: "heartbeatBatch" | "co
   for (const [index, { check }] of sent.entries()) check(items[index].problem ?? items[index]);
 }
 
+async function release(world: World, step: Steps["release"], started?: true) {
+  const { attempt, ref } = leaseFor(world, "release", step) ?? {};
+  if (!attempt) return;
+  expect(await world.api.ok("release", { ...ref, started })).toEqual({ released: stands(attempt) });
+  if (stands(attempt)) world.model.release(attempt, started);
+}
+
 export const runnerActions = {
   async lease(world, step) {
     const request = pollOf(world, step, "single");
@@ -190,10 +197,22 @@ export const runnerActions = {
     expect(body).toEqual(model.reclaim(attempt, lease_ttl_secs));
   },
 
-  async release(world, step) {
-    const { attempt, ref } = leaseFor(world, "release", step) ?? {};
+  release: (world, step) => release(world, step),
+
+  /** A release of work that had begun. */
+  stop: (world, step) => release(world, step, true),
+
+  async lateResult({ api, model, reach }, { pick, aimsAtLost }) {
+    const isLost = (attempt: Attempt) => !stands(attempt) && !attempt.completed;
+    const attempt = among(aimsAtLost ? model.attempts.filter(isLost) : model.attempts, pick);
     if (!attempt) return;
-    expect(await world.api.ok("release", ref)).toEqual({ released: stands(attempt) });
-    if (stands(attempt)) world.model.release(attempt);
+    const body = await api.ok("lateResult", { tenant, job_id: attempt.job.id, lease_token: attempt.token });
+    const late = model.lateResult(attempt, { id: body.lease?.job.id, token: body.lease?.lease_token });
+    if (typeof late === "string") {
+      reach(`late result refused: ${late}`);
+      return expect(body).toEqual({ accepted: false, reason: late });
+    }
+    expect(body).toMatchObject({ accepted: true, next_seq: late.deliveries.length + 1 });
+    expectLease(body.lease, late, model.now);
   },
 } satisfies Partial<Actions>;
