@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { type FinalTarget, type Note, SCANNER } from "./history.ts";
-import { addJob, broken, emptyHistory, marks, type PromiseName, time } from "./sample-history.ts";
+import { addJob, addUnleased, broken, emptyHistory, marks, type PromiseName, time } from "./sample-history.ts";
 import { noFaults, verdict } from "./verdict.ts";
 
 /**
@@ -60,6 +60,14 @@ function refuse({ a, notes }: ReturnType<typeof soundRun>, leasedAt: number) {
   a.view.history.push({ ...a.entry, attempt: 2, leased_at: time(leasedAt) });
 }
 
+function deliverLate(run: ReturnType<typeof soundRun>, id = "late", leasedAt = 17_500) {
+  refuse(run, leasedAt);
+  const ending = { late_result_of: "a", status: "succeeded", end_reason: "completed" };
+  const list = structuredClone(run.a.list);
+  addUnleased(run.history, id, 18_000, ending).lists.push(list);
+  return list;
+}
+
 test.for<[string, PromiseName, Change]>([
   ["a key granted before the lease could lapse", KEY, ({ b }) => (b.granted.at = 13_999)],
   ["a reclaim while another job has the key", KEY, ({ notes }) => (notes.reclaimed.at = 15_999)],
@@ -70,10 +78,14 @@ test.for<[string, PromiseName, Change]>([
     "a result given up while its job was queued",
     KEPT,
     (run) => {
-      refuse(run, 19_000);
+      deliverLate(run, "late", 19_000);
       run.a.view.options.exclusive_key = undefined;
     },
   ],
+  ["a refused result that has no late one", KEPT, (run) => refuse(run, 17_500)],
+  ["a late result that lacks its end", KEPT, (run) => deliverLate(run).findings.pop()],
+  ["two late results of one attempt", KEPT, (run) => ["late", "later"].map((id) => deliverLate(run, id))],
+  ["a start too many", "no job starts more often than it may", ({ a }) => (a.view.options.max_attempts = 0)],
   ["a finding without an alert", ALERTS, ({ target }) => target.alerts.pop()],
   ["an alert without a finding", ALERTS, ({ target }) => target.findings.splice(0, 2)],
   ["two alerts for one finding", ALERTS, ({ target }) => target.alerts.push(...target.alerts.slice(0, 1))],
@@ -99,9 +111,9 @@ test.for<[string, PromiseName, Change]>([
 test.for<[string, number, string | undefined]>([
   ["its job was leased again", 17_000, undefined],
   ["its key may be taken", 19_000, "plc"],
-])("a kept result may be refused if %s", ([, leasedAt, key]) => {
+])("a kept result may arrive late if %s", ([, leasedAt, key]) => {
   const run = soundRun();
-  refuse(run, leasedAt);
+  deliverLate(run, "late", leasedAt);
   run.a.view.options.exclusive_key = key;
 
   expect(broken(run.history)).not.toContain(KEPT);

@@ -5,8 +5,10 @@ import { rankedSeverities } from "../../../shared/contract/severity.ts";
 import {
   entryOf,
   type FinalJob,
+  findingKinds,
   groupBy,
   type History,
+  makerOf,
   nameOf,
   notesOf,
   SCANNER,
@@ -29,22 +31,29 @@ export function keptDeliveries(history: History) {
 
 const isDelivered = (outcome?: string) => outcome === "succeeded" || outcome === "failed";
 
-/** Some process must see each kept result through: until the service has all of it, or refuses it with reason. */
+/** Some process must see each kept result through: until the service has all of it, in its attempt or as a late result. */
 export function* wrongKept(history: History, views: Views) {
   const lists = new Map(history.jobs.map(({ view, lists }) => [view.job.id, lists]));
   const stops = groupBy(notesOf(history, "stopped"), nameOf);
   const ends = groupBy(notesOf(history, "ended"), nameOf);
+  const late = history.jobs.filter(({ view }) => view.late_result_of && view.end_reason === "completed");
+  const lateByMaker = groupBy(late, ({ lists }) => makerOf(lists[0]));
+  for (const [name, { length }] of lateByMaker) if (length > 1) yield `${name} has ${length} late results`;
   for (const note of notesOf(history, "kept")) {
     const { job, attempt } = note;
     const [name, entry] = [nameOf(note), entryOf(views, note)];
     const end = ends.get(name)?.find(({ outcome }) => outcome !== "abandoned");
     if (!end) yield `${name} was kept, and nobody saw it through`;
-    if (isDelivered(entry?.outcome) && !isDeepStrictEqual(lists.get(job)?.[attempt - 1], stops.get(name)?.[0]?.made)) {
+    const made = stops.get(name)?.[0]?.made;
+    const isLost = entry?.outcome === "lapsed" || entry?.outcome === "released";
+    const arrived = lateByMaker.get(name)?.[0]?.lists[0] ?? (isLost ? undefined : lists.get(job)?.[attempt - 1]);
+    if (!isDeepStrictEqual(arrived ?? { findings: [], dast_findings: [] }, made)) {
       yield `${name} arrived with other findings than its work made`;
     }
     const next = entryOf(views, { job, attempt: attempt + 1 });
     const wasStillQueued = end && next && timeOf(next.leased_at) > end.at;
-    const couldBeRefused = views.get(job)?.options.exclusive_key || entry?.reclaims === limits.attemptReclaims;
+    const couldBeRefused =
+      note.wasCutShort || views.get(job)?.options.exclusive_key || entry?.reclaims === limits.attemptReclaims;
     if (entry?.outcome === "lapsed" && wasStillQueued && !couldBeRefused)
       yield `${name} was given up while it could be reclaimed`;
   }
@@ -52,7 +61,7 @@ export function* wrongKept(history: History, views: Views) {
 
 /** No two jobs report the same finding, so each mark has one alert. It is open unless a later scan had reason to fix it. */
 export function* wrongAlerts({ jobs, targets }: History) {
-  const byId = new Map(jobs.map(({ view }) => [view.job.id, view]));
+  const bySource = groupBy(jobs, ({ view }) => view.late_result_of ?? view.job.id);
   const scans = groupBy(jobs.filter(ranScanner), ({ view }) => `${view.job.tenant} ${view.job.target_id}`);
   for (const { tenant, id, findings, alerts } of targets) {
     const [stored, raised] = [groupBy(findings, ({ title }) => title), groupBy(alerts, ({ title }) => title)];
@@ -63,10 +72,12 @@ export function* wrongAlerts({ jobs, targets }: History) {
         yield `${name} is stored ${copies.length} times, and has ${raised.get(mark)?.length ?? 0} alerts`;
         continue;
       }
-      if (alert.severity !== finding.severity || alert.occurrences !== copies.length) {
+      if (alert.severity !== finding.severity || alert.occurrences !== Math.min(copies.length, findingKinds.length)) {
         yield `${name} is ${copies.length} times ${finding.severity}, and its alert ${alert.occurrences} times ${alert.severity}`;
       }
-      const seenAt = timeOf(byId.get(mark.split("/")[0] ?? "")?.finished_at);
+      const seenAt = Math.min(
+        ...(bySource.get(mark.split("/")[0] ?? "") ?? []).map(({ view }) => timeOf(view.finished_at)),
+      );
       const fixes = ({ view }: FinalJob) =>
         view.finished_at === alert.fixed_at && timeOf(view.history.at(-1)?.leased_at) >= seenAt;
       const isFixed =
@@ -78,7 +89,7 @@ export function* wrongAlerts({ jobs, targets }: History) {
 
 /** The third finding of a result is the one that names the scanner. */
 function ranScanner({ view, lists }: FinalJob) {
-  return view.status === "succeeded" && (lists.at(-1)?.findings.length ?? 0) > 2;
+  return view.status === "succeeded" && !view.late_result_of && (lists.at(-1)?.findings.length ?? 0) > 2;
 }
 
 export function* wrongCounts({ targets }: History) {

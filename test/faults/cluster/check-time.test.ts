@@ -71,6 +71,7 @@ test.for<[string, PromiseName, Change]>([
     ({ pentest }) => (pentest.view.finished_at = time(50_001)),
   ],
   ["a step that runs after a failure", SKIPS, ({ load }) => (load.view.status = "failed")],
+  ["a stranger after a restore that failed", GRANTED, ({ restore }) => (restore.view.status = "failed")],
   ["a step skipped for nothing", SKIPS, ({ probe }) => (probe.view.status = "succeeded")],
   ["an always step that is skipped", SKIPS, ({ restore }) => Object.assign(restore.view, SKIPPED)],
   ["an always step that is cancelled with its flow", SKIPS, ({ restore }) => (restore.view.status = "cancelled")],
@@ -167,4 +168,11 @@ test.for<[string, Change]>([
   change(run);
 
   expect(broken(run.history)).toEqual([]);
+});
+
+test.for([50_100, 50_101])("a device that was not restored is a stranger's only once it is freed, at %i", (at) => {
+  const { history, restore } = soundRun();
+  restore.view.status = "failed";
+  history.freedAt.f = at;
+  expect(broken(history)).toEqual(at > 50_100 ? [GRANTED] : []);
 });

@@ -7,6 +7,17 @@ import { deviceOf, isSure, type Span } from "./spans.ts";
 const MINUTE_MS = 60_000;
 
 const endOf = ({ steps }: FlowView) => Math.max(...steps.map(({ finished_at }) => timeOf(finished_at)));
+/** When the device was restored, by the flow's steps or their retries, or else when a person began to free it. */
+function releaseOf(flow: FlowView, { freedAt }: History) {
+  const tries = flow.steps.some(({ attempts }) => attempts > 0) ? [...flow.steps, ...(flow.retries ?? [])] : [];
+  const restoredAt = tries
+    .filter(({ flow, job }) => flow?.always && !tries.some(({ retry_of }) => retry_of === job.id))
+    // A step that was cancelled is a fault of its own.
+    .filter(({ status, retry_of }) => status !== "cancelled" || retry_of)
+    .map(({ status, finished_at }) => timeOf(status === "succeeded" ? finished_at : undefined));
+  return Math.max(endOf(flow), Math.min(Math.max(...restoredAt), freedAt[flow.id] ?? Number.POSITIVE_INFINITY));
+}
+
 const deviceOfFlow = ({ steps, exclusive_key }: FlowView) => deviceOf(steps[0]?.job.tenant, exclusive_key);
 const timeoutsMs = (views: JobView[]) => views.reduce((sum, { job }) => sum + job.timeout_secs * 1000, 0);
 
@@ -60,13 +71,13 @@ function faultOfStep(step: JobView, earlier: JobView[], flow: FlowView, cancelle
 }
 
 /** The device is the flow's from its first span on, also in the gaps between its steps and attempts. */
-export function* strangers({ flows }: History, spans: Span[], reach: "to its end" | "to its last span") {
+export function* strangers(history: History, spans: Span[], reach: "to its end" | "to its last span") {
   const byDevice = groupBy(spans.filter(isSure), ({ device }) => device);
-  for (const flow of flows) {
+  for (const flow of history.flows) {
     const onDevice = byDevice.get(deviceOfFlow(flow) ?? "") ?? [];
     const own = onDevice.filter((span) => span.flow === flow.id);
     const from = Math.min(...own.map((span) => span.from));
-    const to = reach === "to its end" ? endOf(flow) : Math.max(...own.map((span) => span.to));
+    const to = reach === "to its end" ? releaseOf(flow, history) : Math.max(...own.map((span) => span.to));
     for (const span of onDevice) {
       if (span.flow !== flow.id && span.from < to && span.to > from)
         yield `${span.device}: ${nameOf(span)} came during ${flow.id}`;

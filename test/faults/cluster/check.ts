@@ -18,6 +18,7 @@ import {
   findingKinds,
   groupBy,
   type History,
+  makerOf,
   nameOf,
   notesOf,
   type Reading,
@@ -35,6 +36,7 @@ export function check(history: History) {
     "one holder per job, as worked": overlaps(worked, "job"),
     "one job per key, as granted": overlaps(held, "device"),
     "one job per key, as worked": overlaps(worked, "device"),
+    "no job starts more often than it may": [...extraStarts(history, views)],
     "every attempt and job ends": [...unfinished(history)],
     "no acknowledged job is lost or doubled": [...wrongJobs(history, views)],
     "no acknowledged completion is undone": [...undoneCompletions(history, views)],
@@ -67,6 +69,13 @@ function* strayGrants(history: History, views: Views) {
   }
 }
 
+function* extraStarts(history: History, views: Views) {
+  for (const [id, { length }] of groupBy(notesOf(history, "started"), ({ job }) => job)) {
+    const view = views.get(id);
+    if (view && length > (view.late_result_of ? 0 : view.options.max_attempts)) yield `${id} started ${length} times`;
+  }
+}
+
 function* unfinished({ jobs }: History) {
   for (const { view } of jobs) {
     if (!isTerminal(view.status)) yield `${view.job.id} is still ${view.status}`;
@@ -77,12 +86,12 @@ function* unfinished({ jobs }: History) {
   }
 }
 
-/** Every call is retried until it is answered, so any other job that no schedule made is a double. */
+/** Every call is retried until it is answered, so any other job that is not a schedule's or a late result is a double. */
 function* wrongJobs({ acknowledged, refused, jobs }: History, views: Views) {
   for (const id of acknowledged) if (!views.has(id)) yield `${id} is gone`;
   const known = new Set([...acknowledged, ...refused]);
   const isKnown = ({ view }: FinalJob) =>
-    view.schedule || known.has(view.job.id) || refused.includes(view.flow?.id ?? "");
+    view.schedule || view.late_result_of || known.has(view.job.id) || refused.includes(view.flow?.id ?? "");
   for (const [id, copies] of groupBy(jobs, ({ view }) => view.job.id)) {
     if (copies.length > 1 || !copies.every(isKnown)) yield `${id} is a double`;
   }
@@ -104,7 +113,7 @@ function* wrongLists(history: History) {
     for (const [index, list] of lists.entries()) {
       const name = nameOf({ job: view.job.id, attempt: index + 1 });
       for (const kind of findingKinds) {
-        const made = stops.get(name)?.[0]?.made[kind] ?? [];
+        const made = stops.get((view.late_result_of && makerOf(list)) || name)?.[0]?.made[kind] ?? [];
         if (list[kind].some((mark, at) => mark !== made[at])) yield `${name}: ${kind} are doubled or out of order`;
         const lost = acks.get(name)?.flatMap(({ marks }) => marks[kind].filter((mark) => !list[kind].includes(mark)));
         if (lost?.length) yield `${name}: ${kind} lost ${lost.join(", ")}`;
@@ -121,11 +130,16 @@ function countingList({ view, lists }: FinalJob) {
 
 function* wrongStored({ jobs, stored }: History) {
   for (const kind of findingKinds) {
-    const expected = new Set(jobs.flatMap((job) => countingList(job)?.[kind] ?? []));
+    const expected = groupBy(
+      jobs.flatMap((job) => [...new Set(countingList(job)?.[kind])]),
+      (mark) => mark,
+    );
     const copies = groupBy(stored[kind], (mark) => mark);
-    for (const mark of expected) if (!copies.has(mark)) yield `${kind} lost ${mark}`;
+    for (const mark of expected.keys()) if (!copies.has(mark)) yield `${kind} lost ${mark}`;
     for (const [mark, { length }] of copies) {
-      if (length > 1) yield `${kind} has ${mark} ${length} times`;
+      // A DAST finding is stored for each job, and an attempt's reports may count for both its job and a late result.
+      const most = kind === "dast_findings" ? (expected.get(mark)?.length ?? 1) : 1;
+      if (length > most) yield `${kind} has ${mark} ${length} times`;
       if (!expected.has(mark)) yield `${kind} has ${mark}, of an attempt that does not count`;
     }
   }

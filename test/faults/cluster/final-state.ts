@@ -27,7 +27,7 @@ export async function readFinalState(client: Client): Promise<Pick<History, "job
     }
     return { view, lists };
   });
-  const firstSteps = views.filter(({ flow }) => flow?.step === 1);
+  const firstSteps = views.filter(({ flow, retry_of }) => flow?.step === 1 && !retry_of);
   const flows = await mapAtMost(16, firstSteps, ({ job, flow }) =>
     client.getFlow({ tenant: job.tenant, id: flow?.id ?? "" }),
   );

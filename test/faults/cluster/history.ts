@@ -23,7 +23,7 @@ export type Note = { job: string; attempt: number; at: number } & (
   | { type: "completed"; marks: Marks; status: TerminalStatus; wasRepeat: boolean }
   | { type: "reclaimed" }
   // The result is on disk, and another process has taken it over.
-  | { type: "kept" | "resumed" }
+  | { type: "kept" | "resumed"; wasCutShort?: boolean }
   | { type: "ended"; outcome: AttemptOutcome }
 );
 
@@ -86,6 +86,8 @@ export interface History {
   refused: string[];
   /** When the cancel of each flow was acknowledged. */
   cancelledAt: Record<string, number>;
+  /** When the first call to free each flow was sent. */
+  freedAt: Record<string, number>;
   schedules: ScheduleRun[];
   /** From each fault of the primary until all members were back. */
   outages: Period[];
@@ -100,6 +102,12 @@ export interface History {
   stored: Marks;
   flows: FlowView[];
   targets: FinalTarget[];
+}
+
+/** The name of the attempt whose work made a list. */
+export function makerOf(list?: Marks) {
+  const [job, attempt] = list?.findings[0]?.split("/") ?? [];
+  return job && nameOf({ job, attempt: Number(attempt) });
 }
 
 export type AttemptRef = { job: string; attempt: number };

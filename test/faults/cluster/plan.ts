@@ -28,6 +28,8 @@ export interface Script {
   /** Makes the items too large for a completion, so that they go as reports. */
   isBulky: boolean;
   failedAttempts: number;
+  /** The id under which it fails. A retry has another. */
+  failsOnlyAs?: string;
   /** Makes its runner's process the next to be killed or stopped. */
   isBait: boolean;
   /** Its runner's process is killed once the work is done: after the first report or before, after a lapse or before. */
@@ -140,17 +142,21 @@ function planJob(below: Dice): PlannedJob {
   };
 }
 
-/** The kinds of flow take turns, so that even a short run has each: with a failing step, a cancel, a window, or none. */
+/** The kinds of flow take turns, so that even a short run has each: a failing step, a cancel, a window, or a failing restore. */
 function planFlow(below: Dice, index: number): PlannedFlow {
   const [fails, isCancelled, hasWindow] = [index % 4 === 0, index % 4 === 1, index % 4 === 2];
   const [tenant = "", length] = [TENANTS[below(TENANTS.length)], 3 + below(2)];
-  const failing = fails ? below(length - 1) : undefined;
+  const failsToRestore = index % 4 === 3;
+  const failing = fails ? below(length - 1) : failsToRestore ? length - 1 : undefined;
   const steps = Array.from({ length }, (_, step) => {
     const workMs = below(isCancelled ? 1200 : 200);
     const failedAttempts = step === failing ? 100 : Number(below(10) === 0);
-    const { job, options } = submissionOf(below, { ...QUICK, workMs, items: below(4), failedAttempts }, false);
+    // Every other restore that fails succeeds when it is retried.
+    const id = step === failing && index % 8 === 3 ? `restore-${below(1e9)}` : undefined;
+    const script = { ...QUICK, workMs, items: below(4), failedAttempts, failsOnlyAs: id };
+    const { job, options } = submissionOf(below, script, false);
     const always = step === length - 1 ? index % 3 !== 2 : step > 0 && below(6) === 0;
-    return { job: { ...job, tenant }, options: { ...options, max_attempts: 2, priority: 3 }, always };
+    return { job: { ...job, id, tenant }, options: { ...options, max_attempts: 2, priority: 3 }, always };
   });
   return {
     flow: { exclusive_key: KEYS[below(KEYS.length)], steps },

@@ -84,6 +84,11 @@ function recording(client: Client): Client {
       if (ack.reclaimed) write({ type: "reclaimed", ...about(input) });
       return ack;
     },
+    async lateResult(input, options) {
+      const ack = await client.lateResult(input, options);
+      if (ack.accepted) attempts.set(ack.lease.lease_token, ack.lease.attempt);
+      return ack;
+    },
     async report(input, options) {
       const ack = await client.report(input, options);
       write({ type: "reported", ...about(input), marks: marksOf(input) });
@@ -151,7 +156,7 @@ class RecordingResults extends KeptResults {
   override async save(kept: KeptResult) {
     await super.save(kept);
     const { job, attempt, lease_token } = kept.lease;
-    write({ type: "kept", job: job.id, attempt, at: Date.now() });
+    write({ type: "kept", job: job.id, attempt, at: Date.now(), wasCutShort: Boolean(kept.progress.stopped) });
     const { cut } = scriptOf(job);
     if (cut && attempt === 1) toCut.set(lease_token, cut);
   }
@@ -187,7 +192,8 @@ const work: RunnerOptions["work"] = async (job, { signal, attempt, log }) => {
   });
   const lists = { findings: items, dast_findings: items.slice(1) };
   write({ type: "stopped", job: job.id, attempt, at: Date.now(), process: name, made: marksOf(lists) });
-  return { status: attempt <= script.failedAttempts ? "failed" : "succeeded", ...lists };
+  const fails = attempt <= script.failedAttempts && job.id === (script.failsOnlyAs ?? job.id);
+  return { status: fails ? "failed" : "succeeded", ...lists };
 };
 
 const ways = [...TENANTS.map((tenant) => [tenant]), TENANTS, TENANTS.slice(0, 2), TENANTS.slice(2), ["*"]];

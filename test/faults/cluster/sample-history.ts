@@ -7,7 +7,7 @@ export const time = (ms: number) => new Date(ms).toISOString();
 export const marks = (...list: string[]): Marks => ({ findings: [...list], dast_findings: [...list] });
 
 export function emptyHistory(): History {
-  const submitted = { acknowledged: [], refused: [], cancelledAt: {}, schedules: [] };
+  const submitted = { acknowledged: [], refused: [], cancelledAt: {}, freedAt: {}, schedules: [] };
   const seen = { outages: [], notes: [], killedAt: {}, sightings: [], readings: [] };
   return { ...submitted, ...seen, jobs: [], stored: marks(), flows: [], targets: [] };
 }

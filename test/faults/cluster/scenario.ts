@@ -45,7 +45,7 @@ export async function runScenario(dir: string, seed: number, profile: Profile): 
   await workload.untilAtMost(0);
   console.log(`Started at ${Math.round(process.uptime())} s`);
   const watch = new AbortController();
-  const watching = [workload.watch(watch.signal)];
+  const watching = [workload.watch(watch.signal), workload.tendDevices(watch.signal)];
 
   const rounds = planRounds(seed, profile);
   for (const [index, { jobs, flows, primary, service, runner }] of rounds.entries()) {

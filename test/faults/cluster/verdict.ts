@@ -1,6 +1,6 @@
 import { check } from "./check.ts";
 import { keptDeliveries } from "./check-results.ts";
-import { type BatchCall, type History, notesOf, type Subject } from "./history.ts";
+import { type BatchCall, entryOf, type History, notesOf, type Subject, viewsOf } from "./history.ts";
 
 /** What was done to the cluster, each counted once it had taken effect. */
 export function noFaults() {
@@ -46,6 +46,7 @@ function effects(history: History) {
 /** The same for kept results, alerts, windows, flows, schedules, batches and the doorbell. */
 function features(history: History) {
   const views = history.jobs.map(({ view }) => view);
+  const byId = viewsOf(history);
   const delivered = keptDeliveries(history);
   const alerts = history.targets.flatMap((target) => target.alerts);
   const windowed = views.filter(({ options, schedule }) => options.not_after && !schedule);
@@ -56,6 +57,10 @@ function features(history: History) {
   return {
     "kept results delivered": delivered.length,
     "kept results delivered after a reclaim": delivered.filter(({ reclaims }) => reclaims).length,
+    "late results": views.filter(({ late_result_of }) => late_result_of).length,
+    "releases of started work": notesOf(history, "started").filter(
+      (note) => entryOf(byId, note)?.outcome === "released",
+    ).length,
     "open alerts": alerts.filter(({ state }) => state === "open").length,
     "fixed alerts": alerts.filter(({ state }) => state === "fixed").length,
     "windows met": windowed.filter(({ status }) => status === "succeeded").length,
@@ -65,6 +70,9 @@ function features(history: History) {
     "flows cancelled": history.flows.filter(({ status }) => status === "cancelled").length,
     "steps skipped": views.filter(({ end_reason }) => end_reason === "skipped").length,
     "flows that ran an always step despite trouble": history.flows.filter(isRestored).length,
+    "devices restored by a retry": history.flows.filter(({ retries }) => retries?.at(-1)?.status === "succeeded")
+      .length,
+    "devices freed by hand": Object.keys(history.freedAt).length,
     "jobs of schedules": views.filter(({ schedule }) => schedule).length,
     "batches of leases": batches("lease"),
     "batches of heartbeats": batches("heartbeat"),

@@ -3,7 +3,7 @@ import { type Client, WerkbankError } from "../../../shared/client/index.ts";
 import { newFlowId } from "../../../shared/contract/flow.ts";
 import { newJobId } from "../../../shared/contract/job.ts";
 import { heldStatuses, isTerminal } from "../../../shared/contract/status.ts";
-import type { JobView } from "../../../shared/contract/views.ts";
+import type { BlockedFlow, JobView } from "../../../shared/contract/views.ts";
 import type { Baits } from "./bait.ts";
 import type { JobRef } from "./history.ts";
 import { type PlannedFlow, type PlannedJob, TENANTS } from "./plan.ts";
@@ -17,6 +17,7 @@ export function createWorkload(client: Client, reader: Reader) {
   const refused: string[] = [];
   const refusedFlows: JobRef[] = [];
   const cancelledAt: Record<string, number> = {};
+  const freedAt: Record<string, number> = {};
   const sightings = new Map<string, JobView>();
   const followUps: Promise<unknown>[] = [];
 
@@ -84,6 +85,17 @@ export function createWorkload(client: Client, reader: Reader) {
     acknowledged.push((await about(job, () => client.retry(job))).job.id);
   }
 
+  /** Retries a restore that failed, and frees the device if the retry fails too. */
+  async function unblock(tenant: string, { flow_id, job_id }: BlockedFlow) {
+    if (!(await read({ tenant, id: job_id })).retry_of) {
+      acknowledged.push((await client.retry({ tenant, id: job_id })).job.id);
+      return;
+    }
+    freedAt[flow_id] ??= Date.now();
+    // The retry of another of its steps may be running.
+    await client.freeFlow({ tenant, id: flow_id }).catch((error) => error.code === "conflict" || Promise.reject(error));
+  }
+
   async function submit(jobs: PlannedJob[]) {
     const plain = jobs.filter(({ followUp, slackMs }) => !followUp && !slackMs).map(({ submission }) => submission);
     const singles = jobs.filter(({ followUp }) => followUp).map(submitOne);
@@ -101,13 +113,13 @@ export function createWorkload(client: Client, reader: Reader) {
   async function unfinished() {
     const stats = await Promise.all(TENANTS.map((tenant) => client.getStats({ tenant })));
     const counts = stats.flatMap(({ counts }) => [counts.queued, ...heldStatuses.map((status) => counts[status])]);
-    return counts.reduce((sum, count) => sum + count);
+    return counts.reduce((sum, count) => sum + count, stats.flatMap(({ blocked_flows }) => blocked_flows).length);
   }
 
   return {
     submitOne,
     baitsLike: (job: PlannedJob): Baits => ({ submit: () => submitOne(job), read }),
-    record: () => ({ acknowledged, refused, cancelledAt, sightings: [...sightings.values()] }),
+    record: () => ({ acknowledged, refused, cancelledAt, freedAt, sightings: [...sightings.values()] }),
 
     /** Spreads the jobs and flows over the time, and does not slow down for an outage. */
     async feed(jobs: PlannedJob[], flows: PlannedFlow[], secs: number) {
@@ -129,6 +141,18 @@ export function createWorkload(client: Client, reader: Reader) {
         for (; !signal.aborted; await sleep(1000)) (await list()).items.forEach(sight);
       };
       await Promise.all(TENANTS.map(watchOne));
+    },
+
+    async tendDevices(signal: AbortSignal) {
+      const tend = async (tenant: string) => {
+        for (; !signal.aborted; await sleep(1500)) {
+          const { blocked_flows } = await reader.insist({ kind: "tenant", name: tenant }, () =>
+            client.getStats({ tenant }),
+          );
+          for (const flow of blocked_flows.filter(({ retrying }) => !retrying)) await unblock(tenant, flow);
+        }
+      };
+      await Promise.all(TENANTS.map(tend));
     },
 
     untilAtMost: (count: number) =>
