@@ -250,7 +250,12 @@ test("random flows keep their order, their window and their device", { timeout }
 });
 
 test("a device stays held until it is restored, or a person frees it", { timeout }, async () => {
-  const reached = await run(mixOf({ flow: 2, lease: 12, end: 9, fail: 4, cancel: 2, restore: 7 }), 10);
+  const flows = fc.array(shapes.flow, { minLength: 3, maxLength: 3 });
+  const steps = mixOf({ flow: 1, lease: 12, end: 8, fail: 4, cancel: 1, restore: 7 });
+  const reached = await run(
+    fc.tuple(flows, steps).map((parts) => parts.flat()),
+    8,
+  );
 
   expect(reached).toEqual(
     expect.arrayContaining(["spared", "freed", "not freed", "retry: succeeded", "retry: failed"]),
