@@ -47,17 +47,20 @@ export function checkScans(err: Output, views: JobView[], { failOn, allowsSkippe
 
   const idle = scans.find(({ scan }) => scan?.outcome === "no_scan");
   if (idle)
-    stop(`nothing shows a scan in ${idle.flow ? `any step of the flow ${idle.flow.id}` : idle.job.id}`, NO_SCAN_ADVICE);
+    stop(
+      `nothing shows a scan in ${idle.flow ? `any step of the flow ${idle.flow.id}` : `the job ${idle.job.id}`}`,
+      NO_SCAN_ADVICE,
+    );
   for (const view of scans.filter(({ scan }) => scan?.outcome !== "complete" && scan?.outcome !== "no_scan")) {
     const skipped = view.scan?.outcome === "partial" ? view.result?.skipped_paths : undefined;
     const refused = skipped?.filter((path) => !allowsSkipped?.(path));
     if (!skipped?.length || !refused) {
-      stop(`${view.job.id} is no complete scan`, `${scanDoubt(view)} Upgrade this command.`);
+      stop(`the job ${view.job.id} is no complete scan`, `${scanDoubt(view)} Upgrade this command.`);
     } else if (refused.length > 0) {
       const advice = "Fix what stops the scanner, or accept the gap with --allow-skipped GLOB.";
-      stop(`${skippedCount(refused)} in ${view.job.id}`, `${listPaths(view, refused)}\n${advice}`);
+      stop(`${skippedCount(refused)} in the job ${view.job.id}`, `${listPaths(view, refused)}\n${advice}`);
     } else {
-      err.note(`${skippedCount(skipped)} in ${view.job.id}, as --allow-skipped allows.`);
+      err.note(`${skippedCount(skipped)} in the job ${view.job.id}, as --allow-skipped allows.`);
     }
   }
   return passes;
@@ -79,7 +82,7 @@ export async function refuseEndedRuns(client: Client, jobFiles: JobFile[]): Prom
     const ended = run?.steps.findLast(({ scan }) => isTerminal(run.status) || (scan && scan.outcome !== "no_scan"));
     if (!ended) continue;
     throw new UsageError(
-      `${file}: ${id} has already run, ${ago(ended.finished_at ?? ended.updated_at)}, so nothing was submitted.\n` +
+      `${file}: the ${flow ? "flow" : "job"} ${id} has already run, ${ago(ended.finished_at ?? ended.updated_at)}, so nothing was submitted.\n` +
         "To scan again, change or remove the id. To judge that run again, add --reuse.",
     );
   }

@@ -21,7 +21,7 @@ const columns: Column<RunnerView>[] = [
   {
     title: "Running",
     phone: "labelled",
-    cell: ({ holding }) => Boolean(holding?.length) && <Holding holding={holding} />,
+    cell: ({ holding }) => holding.length > 0 && <Holding holding={holding} />,
   },
   { title: "Last hour", width: 9.5, phone: "labelled", cell: recordOf },
   runnerColumns.seen,
@@ -52,7 +52,7 @@ export function Runners(): ReactNode {
 
 /** One failure says more of the job than of the runner. */
 function keepsFailing({ recent }: RunnerView): boolean {
-  return recent !== undefined && recent.failed > Math.max(recent.succeeded, 1);
+  return recent.failed > Math.max(recent.succeeded, 1);
 }
 
 function Failing({ runners, mayPause }: { runners: RunnerView[]; mayPause: boolean }): ReactNode {
@@ -71,7 +71,7 @@ function Failing({ runners, mayPause }: { runners: RunnerView[]; mayPause: boole
   );
 }
 
-function Holding({ holding = [] }: Pick<RunnerView, "holding">): ReactNode {
+function Holding({ holding }: Pick<RunnerView, "holding">): ReactNode {
   const more = holding.length - SHOWN_JOBS;
   return (
     <div className="clip">
@@ -86,7 +86,7 @@ function Holding({ holding = [] }: Pick<RunnerView, "holding">): ReactNode {
 }
 
 function recordOf(runner: RunnerView): ReactNode {
-  const { succeeded = 0, failed = 0 } = runner.recent ?? {};
+  const { succeeded, failed } = runner.recent;
   if (succeeded + failed === 0) return null;
   if (failed === 0) return <span className="muted">{count(succeeded)} succeeded</span>;
   const text = `${count(failed)} of ${count(succeeded + failed)} failed`;
