@@ -10,8 +10,6 @@ import { onAbort } from "../../shared/client/time.ts";
 import type { Exit, FromGuard, Start, ToGuard } from "./guard-messages.ts";
 import type { MaskedLog, Secrets } from "./secrets.ts";
 
-export type { Exit };
-
 export interface Program extends Pick<Start, "command" | "args" | "env" | "killAfterSecs" | "isResultOnStdout"> {
   secrets: Secrets;
 }

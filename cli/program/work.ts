@@ -7,9 +7,10 @@ import type { WorkControl } from "../../shared/client/runner/options.ts";
 import type { OutputFile } from "../../shared/client/runner/result-store.ts";
 import type { Job } from "../../shared/contract/index.ts";
 import type { AttemptFolder, Run } from "./attempt-folder.ts";
+import type { Exit } from "./guard-messages.ts";
 import { type BlobSources, findOutputs, maskNames, placeInputs } from "./job-files.ts";
 import type { KeptResults, Recovered } from "./kept-results.ts";
-import { type Exit, type Program, readExit, runInGroup } from "./process-group.ts";
+import { type Program, readExit, runInGroup } from "./process-group.ts";
 import { type Reporter, readResult } from "./report.ts";
 import type { Secrets } from "./secrets.ts";
 

@@ -59,6 +59,8 @@ describe.concurrent("a result", () => {
   ] as const)("is handed to the listener when it ends %s", async ([outcome, status, body], { bench }) => {
     bench.proxy.next("complete", { answer: { status, body: JSON.stringify(body) } });
     bench.proxy.next("reclaim", { answer: { status: 200, body: JSON.stringify({ reclaimed: false }) } });
+    const unknown = { accepted: false, reason: "unknown_lease" };
+    bench.proxy.next("lateResult", { answer: { status: 200, body: JSON.stringify(unknown) } });
     await bench.run(() => ({ status: "succeeded", findings: good }));
 
     expect(await bench.event("ended")).toMatchObject({ outcome, undelivered: { status: "succeeded", findings: good } });
@@ -221,7 +223,8 @@ describe("a large result", () => {
   });
 
   test("goes to the listener when a stopped runner cannot report it", async ({ bench }) => {
-    bench.proxy.next("report", { answer: { status: 401 } });
+    bench.proxy.rule = ({ route }) =>
+      route === "report" || route === "complete" ? { answer: { status: 401 } } : undefined;
     await bench.submit();
     const runner = bench.start(() => {
       runner.stop();
@@ -229,7 +232,7 @@ describe("a large result", () => {
       return { status: "cancelled", findings: good };
     });
 
-    expect(await bench.event("ended")).toMatchObject({ outcome: "released", undelivered: { findings: good } });
+    expect(await bench.event("ended")).toMatchObject({ outcome: "abandoned", undelivered: { findings: good } });
   });
 
   test("fails, and keeps what fitted, at the cap of an attempt", async ({ bench }) => {

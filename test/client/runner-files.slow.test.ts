@@ -121,15 +121,15 @@ test("past the deadline, an output is given up before the grace is over", async 
   expect(result?.error).toContain('"a" was not uploaded');
 });
 
-test("work that is stopped and given back still leaves its outputs", async ({ bench }) => {
+test("work that is stopped and given back leaves its outputs with its late result", async ({ bench }) => {
   const [id, work] = [await bench.submit(), leaves("a", "../up")];
   const runner = bench.start((job, context) => aborted(context.signal).then(() => work(job, context)));
   await until(async () => (await bench.view(id)).status === "running");
   runner.stop();
   runner.stop();
-  expect(await bench.event("ended")).toMatchObject({ outcome: "released" });
-  expect(await outputsOf(bench, id)).toEqual(["a"]);
-  expect(await bench.log(id)).toContain('"../up" was not uploaded');
+  const { outcome, lateJobId = "" } = await bench.event("ended");
+  expect([outcome, await outputsOf(bench, lateJobId)]).toEqual(["released", ["a"]]);
+  expect(await bench.log(lateJobId)).toContain('"../up" was not uploaded');
 });
 
 test("a log that a firewall blocks does not take along the findings that travel with it", async ({ bench }) => {

@@ -154,6 +154,9 @@ describe.concurrent("the work is aborted", () => {
     expect([outcome, undelivered]).toEqual(["lease_lost", undefined]);
     expect(await bench.view(lateJobId)).toMatchObject({ status: "cancelled", late_result_of: id });
     expect([await bench.items(id), await bench.items(lateJobId)]).toEqual([[], partial]);
+    await until(async () => !(await bench.view(lateJobId)).findings_pending || bench.service.sweep().then(() => false));
+    const alerts = await bench.direct.listAlerts({ tenant, target_id: bench.label });
+    expect(alerts.items).toMatchObject([{ state: "open" }]);
   });
 
   test("when the lease runs out in silence, counted from its request, and the job stays open", async ({ bench }) => {
