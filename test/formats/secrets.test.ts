@@ -36,7 +36,7 @@ test.for([
   ["Bandit", { message: { text: "Possible hardcoded password: 'hunter2'" } }],
   ["lint", { message: { text: "Found the password hunter2 in the image." }, locations: [] }],
   ["lint", { ruleId: "own", properties: { cwe: "CWE-321" }, ...at("a.c", 2, 'KEY("hunter2");') }],
-  ["lint", { message: { text: "Uses hunter2." }, ...at("a.sh", 2, "mysql -phunter2 shop") }],
+  ["lint", { message: { text: "Uses hunter2." }, ...at("a.sh", 2, "mysql -phunter2 -h db:3306") }],
   ["lint", { suppressions: [{}], ...at("a.py", 2, "url = 'db://bob:hunter2@host'") }],
 ] as const)("what %s calls a secret in %j is masked, in other runs too", ([name, fields]) => {
   const other = aRun([aResult({ message: { text: "It sends hunter2." } })], {}, { name: "other" });

@@ -64,7 +64,7 @@ test.for([
 test("a result's locations are separate findings, but cppcheck's are the steps of one", () => {
   const locations = [at("a.c", 2), at("b.c", 4), at("b.c", 4), at("b.c", 9)].flatMap((place) => place.locations);
   const { findings } = resultOf(aSarif([aResult({ locations })]));
-  expect(findings.map(({ file_path, line_number }) => `${file_path}:${line_number}`)).toEqual([
+  expect(findings.map(({ file_path, line_number }) => [file_path, line_number].join(":"))).toEqual([
     "a.c:2",
     "b.c:4",
     "b.c:9",

@@ -12,7 +12,7 @@ export class Fingerprints {
   readonly #twins = new Map<string, Item[]>();
 
   add(finding: Item, identity: unknown[]): void {
-    const fingerprint = hash("sha256", JSON.stringify(identity)).slice(0, 32);
+    const fingerprint = hash("sha256", JSON.stringify(identity).normalize()).slice(0, 32);
     finding.fingerprint = fingerprint;
     finding.twins = 1;
     const [first, twins] = [this.#first.get(fingerprint), this.#twins.get(fingerprint)];
@@ -66,7 +66,7 @@ export function withoutTimes(text: string): string {
 /** A message without what differs between two scans of the same flaw: times, lines, folders, ratings and spacing. */
 export function steadyText(message: string): string {
   // Each pattern is tried only after a search for a part of it, which is many times faster.
-  let text = message.normalize();
+  let text = message;
   if (text.includes(":")) text = withoutTimes(text);
   if (text.includes("\n")) text = text.replace(RATING, "");
   if (text.includes("sha256:")) text = text.replace(DIGEST, "");

@@ -59,8 +59,8 @@ export class Places {
   withoutRoots(message: string, { paths: [path = ""] }: Artifact): string {
     if (!message.includes("/")) return message;
     const isOwn = isAbsolute(path) && !this.#roots.some((root) => path.startsWith(root));
-    const folders = [...(isOwn ? [posix.join(posix.dirname(path), "./")] : []), ...this.#roots];
-    return folders.reduce((text, folder) => text.replaceAll(folder, "/"), message);
+    const folders = [...(isOwn ? [posix.join(posix.dirname(path), "./").normalize()] : []), ...this.#roots];
+    return folders.reduce((text, folder) => text.replaceAll(folder, "/"), message.normalize());
   }
 
   logicalNameOf(location: JsonObject): string | undefined {

@@ -23,7 +23,7 @@ export interface SecretClues {
 const QUOTED = /(?<!\w\w)(?:"[^"\n]*"|'[^'\n]*'|`[^`\n]*`)/g;
 const LONG_WORD = /[\w+/-]{20,}/g;
 /** The name that a line gives its value. */
-const NAME = /^[^=:"'`]{0,80}(?=[=:]\s*[^\s=])/;
+const NAME = /^\s{0,200}(?:[a-z]{1,20} {1,9}){0,4}[\w$.(*-]{0,80} {0,40}(?=[=:]\s*[^\s=])/i;
 /** A shorter secret is found by chance in any text. */
 const START_CHARS = 6;
 /** A minified file is one line, and not all of its strings are secrets. */
@@ -164,7 +164,7 @@ function guessesFrom({ columns, message = "" }: SecretClues, lines: string[]): s
   const tail = /[:=] *(\S+?)\.?$/m.exec(message)?.[1] ?? "";
   const words = message.match(/[\w+/=!@#$%^&*-]{6,}/g)?.filter((word) => /\d/.test(word) && /[a-z]/i.test(word)) ?? [];
   const told = [...stringsIn(message), tail, ...words].filter((word) =>
-    lines.length > 0 ? lines.some((line) => line.replace(NAME, "").includes(word)) : !/^CWE-/.test(word),
+    lines.length > 0 ? lines.some((line) => line.replace(NAME, "").includes(word)) : !word.startsWith("CWE-"),
   );
   return [...places.flatMap(valuesIn), ...told];
 }
@@ -172,7 +172,7 @@ function guessesFrom({ columns, message = "" }: SecretClues, lines: string[]): s
 function valuesIn(code: string): string[] {
   const value = code.replace(NAME, "").replace(/^[=:]+/, "");
   const strings = stringsIn(code.replace(/^\s*(["'])[\w.-]+\1\s*(?::|=>)/, ""));
-  const bare = strings.length > 0 ? [] : [value.trim(), /[^\s;,]+/.exec(value)?.[0] ?? ""];
+  const bare = strings.length > 0 ? [] : [value.trim(), /[=:] *([^\s;,=:]+)/.exec(code)?.[1] ?? ""];
   const inAddress = /:\/\/[^\s:/@]*:([^\s/@]+)@/.exec(code)?.slice(1) ?? [];
   return [...inAddress, ...strings, ...bare, ...randomWordsIn(value)].slice(0, MAX_GUESSES);
 }
