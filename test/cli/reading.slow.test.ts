@@ -94,8 +94,10 @@ test("findings lists a job's or a tenant's, of both kinds unless one is named", 
   expect((await werkbank(["findings", id, "--json"])).json()).toEqual({ findings, dast_findings: [] });
   expect((await werkbank(["findings", id, "--attempt", "1"])).stdout).toContain("early");
   expect((await werkbank(["findings", id, "--kind", "sbom"])).stdout).toBe("NAME  VERSION  PURL\nzlib  1.3\n");
-  expect((await werkbank(["findings"])).stdout).toMatch(/\nunknown \(7.5\) +- +web +B\nlow +- +web +A\n$/);
-  expect((await werkbank(["findings", "--target", "plc"])).stderr).toBe("No findings\n");
+  expect((await werkbank(["findings"])).stdout).toMatch(/\nunknown \(7.5\) +open +- +web +B\nlow +open +- +web +A\n$/);
+  expect((await werkbank(["findings", "--target", "plc"])).stderr).toMatch(
+    /^No findings\nwarning: No scan is on record/,
+  );
 });
 
 test("status puts the queues with work and no runner first", async () => {
