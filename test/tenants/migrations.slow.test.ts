@@ -1,3 +1,4 @@
+import { BSON } from "mongodb";
 import { expect } from "vitest";
 import { runSweep } from "../../functions/sweep/run.ts";
 import { digest } from "../../shared/db/documents.ts";
@@ -27,7 +28,7 @@ test("a request only raises the format, and diagnosis names the tenant until the
   await restore(1, service.database);
   expect(await migrating(api)).toEqual({ count: 1, tenants: ["acme"] });
   await api.view("done");
-  expect(await service.database().collection("tenants").findOne()).toMatchObject({ format: 2, migration: { done: 0 } });
+  expect(await service.database().collection("tenants").findOne()).toMatchObject({ format: 3, migration: { done: 0 } });
   expect(await migrating(api)).toEqual({ count: 1, tenants: ["acme"] });
 
   expect(await service.sweep()).toMatchObject({ SweepFailedTenants: 0 });
@@ -36,24 +37,30 @@ test("a request only raises the format, and diagnosis names the tenant until the
   expect(await alertsOf(api)).toEqual(["Untitled finding open done", "known open done", "pending open pending"]);
 });
 
-test("in the end a migrated tenant has the indexes and the record of a new one", async ({ service, api }) => {
-  await restore(1, service.database);
-  await service.sweep();
-  expect(await indexesOf(service), "old functions may still need it").toContain("sweep");
-  service.advance(900);
-  await service.sweep();
+test.for([
+  [1, "sweep"],
+  ["2-full", "follow_ups"],
+] as const)(
+  "in the end a tenant of format %s has the indexes and the record of a new one",
+  async ([format, index], { service, api }) => {
+    await restore(format, service.database);
+    await service.sweep();
+    expect(await indexesOf(service), "old functions may still need it").toContain(index);
+    service.advance(900);
+    await service.sweep();
 
-  await apiOf(service, "fresh").add("a");
-  const fresh = await service.database("fresh").collection("werkbank_jobs").indexes();
-  expect(await indexesOf(service)).toEqual(fresh.map(({ name }) => String(name)).sort());
-  expect(
-    await service
-      .database()
-      .collection("tenants")
-      .countDocuments({ migration: { $exists: true } }),
-  ).toBe(0);
-  expect(await migrating(api)).toBeUndefined();
-});
+    await apiOf(service, "fresh").add("a");
+    const fresh = await service.database("fresh").collection("werkbank_jobs").indexes();
+    expect(await indexesOf(service)).toEqual(fresh.map(({ name }) => String(name)).sort());
+    expect(
+      await service
+        .database()
+        .collection("tenants")
+        .countDocuments({ migration: { $exists: true } }),
+    ).toBe(0);
+    expect(await migrating(api)).toBeUndefined();
+  },
+);
 
 test("a job that an old function ends after the migration is followed up, and fixes nothing", async ({
   service,
@@ -118,7 +125,7 @@ test("findings without a fingerprint become the alerts that a new scan of them w
   expect(await Promise.all(alerts.map(finding))).toEqual(expect.arrayContaining([...sent, { url: "/a" }]));
 });
 
-test("a target that was always clean is listed too", async ({ service, api }) => {
+test("a target that has no alert is listed too", async ({ service, api }) => {
   await restore(1, service.database);
   const { _id, job, counted, last_report, ...done } = await jobsOf(service).findOne({ "job.id": "done" });
   const long_ago = new Date(Date.UTC(2029, 0, 1));
@@ -137,7 +144,13 @@ test("a target that was always clean is listed too", async ({ service, api }) =>
   ]);
   await service.sweep();
   expect(await api.all("/targets")).toMatchObject([
-    { target_id: "a", last_job_id: "x", open: { unknown: 0 } },
+    {
+      target_id: "a",
+      health: "never_scanned",
+      checks: [{ outcome: "failed", last_job_id: "y" }],
+      open: { unknown: 0 },
+    },
+    { target_id: "b", health: "never_scanned" },
     { target_id: "plc-7", open: { unknown: 3 } },
   ]);
 });
@@ -180,6 +193,39 @@ test("however many documents people added to the findings, those behind them bec
     .insertMany([...theirs, old]);
   await service.sweep();
   expect(await alertsOf(api)).toContain("behind open purged");
+});
+
+test("what a function of format 2 writes after the migration has passed is migrated too", async ({ service, api }) => {
+  const { collections, taken_at } = await restore("2-full", service.database);
+  service.advance((Date.parse(taken_at) - service.clock().getTime()) / 1000);
+  await service.sweep();
+  const alerts = service.database("acme").collection("werkbank_alerts");
+  const migrated = await alerts.findOne({ title: "stays" });
+  const old = collections
+    .find(({ name }) => name === "werkbank_alerts")
+    .documents.find(({ title }) => title === "stays");
+  await alerts.replaceOne({ _id: migrated._id }, BSON.EJSON.deserialize(old));
+  const failed = { status: "failed", finished_at: service.clock(), attempts: 1 };
+  await jobsOf(service).updateOne({ "job.id": "queued" }, { $set: failed });
+
+  service.advance(120);
+  await service.sweep();
+
+  expect(await alerts.findOne({ _id: migrated._id })).toEqual({ ...migrated, revision: expect.any(String) });
+  const bench = (await api.all("/targets")).find(({ target_id }) => target_id === "bench");
+  expect(bench.checks).toMatchObject([{ outcome: "failed", last_job_id: "queued" }]);
+});
+
+test("a flow goes on while the alerts cannot be migrated", async ({ service, api }) => {
+  await restore("2-full", service.database);
+  await service.database("acme").command({ collMod: "werkbank_alerts", validator: { never: true } });
+  service.advance(300);
+  await service.sweep();
+  expect(await migrating(api)).toMatchObject({ count: 1 });
+
+  await api.complete(await api.take({ labels: ["begun"] }));
+
+  expect((await api.take({ labels: ["begun"] })).job.id).toBe("begun-restore");
 });
 
 test("leases lapse while the migration cannot go on", async ({ service, api }) => {

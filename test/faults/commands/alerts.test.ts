@@ -6,11 +6,12 @@ import { openStage, type Stage, tenant } from "./stage.ts";
 
 const OF_OTHER_TESTS = / (findings|dast_findings|tenants|sweeps) /;
 
-/** A result from words such as "a" and "a:high". */
+/** A result from words such as "a" and "a:high". "a:low:src/a.c" is on code of its own name, in that file. */
 function resultOf(words: string) {
   const findings = words.split(" ").map((word) => {
-    const [fingerprint, severity = "low"] = word.split(":");
-    return { scanner: "zap", fingerprint, severity };
+    const [title, severity = "low", file_path] = word.split(":");
+    const code = file_path && { file_path, code_hash: title, above_hash: "above", below_hash: "below" };
+    return { scanner: "zap", fingerprint: `${title}${file_path ?? ""}`, title, severity, ...code };
   });
   return { job_id: "", status: "succeeded", findings };
 }
@@ -54,7 +55,7 @@ async function expectAlerts(stage: Stage, lines: string[]) {
   const lineOf = (alert) => ["title", "state", "severity", "occurrences", "last_job_id"].map((key) => alert[key]);
   expect(alerts.map((alert) => lineOf(alert).join(" ")).sort()).toEqual(lines);
   for (const { id, title, severity } of alerts) {
-    expect((await stage.api.ok("getAlert", { tenant, id })).finding).toMatchObject({ fingerprint: title, severity });
+    expect((await stage.api.ok("getAlert", { tenant, id })).finding).toMatchObject({ title, severity });
   }
 }
 
@@ -75,13 +76,32 @@ describe("whichever database command fails", { timeout }, () => {
           const lines = ["a fixed low 1 old", "b open low 1 new", "c open high 1 new", "d dismissed low 1 new"];
           await expectAlerts(stage, [...lines, "e open low 2 new", "f open critical 2 new"]);
           expect(await standingsOf(stage, "new")).toBe("known new dismissed new new new new");
-          const alerts = { opened: { critical: 1, high: 0, low: 1 }, fixed: 1 };
+          const alerts = { opened: { critical: 1, high: 0, low: 1 }, worsened: { high: 1 }, fixed: 1 };
           expect(stage.events).toMatchObject([{ job_id: "old" }, { job_id: "new", alerts }]);
         },
       };
     };
     const commands = await failEachCommand(arrange, { WERKBANK_EVENT_BUS: "bus" });
     expect(commands).toEqual(expect.arrayContaining(["insert werkbank_alerts #1", "update werkbank_alerts #2"]));
+  });
+
+  test.for([false, true])("findings that have moved keep their alerts (as a trial: %s)", async (trial) => {
+    const commands = await failEachCommand(async (stage) => {
+      await scan(stage, "old", "stays:low:a.c folder:low:src/b.c file:low:c.c goes:low:d.c");
+      await dismiss(stage, "file");
+      const words = "stays:low:a.c folder:low:lib/b.c file:low:renamed.c new:low:d.py";
+      return {
+        act: ["complete", await completionOf(stage, "new", words, { trial })],
+        spared: / (findings|tenants|sweeps|werkbank_(jobs|reports|targets)) |^(find|aggregate|listIndexes) /,
+        async finally() {
+          expect(await standingsOf(stage, "new")).toBe("known known dismissed new");
+          if (trial) return;
+          const moved = ["file dismissed low 1 new", "folder open low 1 new"];
+          await expectAlerts(stage, [...moved, "goes fixed low 1 old", "new open low 1 new", "stays open low 1 new"]);
+        },
+      };
+    });
+    expect(commands).toContain("insert werkbank_matches #5");
   });
 
   test("a sweep applies a new target's scans oldest first", async () => {
@@ -114,7 +134,7 @@ describe("whichever database command fails", { timeout }, () => {
         },
       };
     });
-    expect(commands).toContain("update werkbank_reports #1");
+    expect(commands).toContain("update werkbank_matches #1");
   });
 
   test("a dismissal, and the end of another, leave the target's counts right", async () => {

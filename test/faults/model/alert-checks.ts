@@ -1,9 +1,10 @@
 // What the service shows of alerts, targets and standings, against what the model holds.
 import { expect } from "vitest";
-import type { Alert as AlertView } from "../../../shared/contract/index.ts";
+import type { Alert as AlertView, Target } from "../../../shared/contract/index.ts";
 import { timeOf } from "../deployment.ts";
 import { type Alert, countsOf, SEVERITIES } from "./alerts.ts";
-import type { Job } from "./model.ts";
+import { coverageAfter } from "./coverage.ts";
+import { hasEnded, type Job } from "./model.ts";
 import { tenant, type World } from "./world.ts";
 
 /** A finding without a title is listed under its fingerprint. */
@@ -22,6 +23,9 @@ export function predictedAlert({ shown, first, last, dismissal, ...alert }: Aler
     kind: shown.kind,
     scanner: shown.scanner,
     title: shown.item.fingerprint,
+    fingerprint: shown.item.fingerprint,
+    file_path: shown.item.file_path,
+    scope: last.spec.scope,
     severity: alert.severity,
     state: alert.state,
     occurrences: alert.occurrences,
@@ -29,7 +33,8 @@ export function predictedAlert({ shown, first, last, dismissal, ...alert }: Aler
     last_job_id: last.id,
     first_seen_at: timeOf(first.finishedAt),
     last_seen_at: timeOf(last.finishedAt),
-    fixed_at: timeOf(alert.fixedAt),
+    fixed_at: timeOf(alert.fixedBy?.finishedAt),
+    fixed_by_job_id: alert.fixedBy?.id,
     dismissal: dismissal && {
       reason: "accepted_risk",
       until: timeOf(dismissal.until),
@@ -40,27 +45,37 @@ export function predictedAlert({ shown, first, last, dismissal, ...alert }: Aler
 }
 
 export async function expectAlerts(world: World) {
-  const { api, alerts } = world;
+  const { api, alerts, model } = world;
   const views = await allAlerts(world);
   const predicted = [...alerts.all].map(([identity, alert]) => [identity, predictedAlert(alert)]);
   expect(Object.fromEntries(views.map((view) => [identityOf(view), view]))).toEqual(Object.fromEntries(predicted));
   const ranks = [...alerts.all.values()].map(({ severity }) => SEVERITIES.indexOf(severity));
   expect(views.map(({ severity }) => SEVERITIES.indexOf(severity))).toEqual(ranks.sort((a, b) => a - b));
 
-  expect(await api.list("listTargets", { tenant })).toEqual(
-    alerts.targets.map(([target_id, { id, finishedAt }]) => ({
+  const ended = model.jobs.filter(hasEnded).sort(alerts.byAge);
+  const targetIds = [...new Set(ended.map(({ spec }) => spec.target_id))].sort();
+  const targets: Target[] = await api.list("listTargets", { tenant });
+  const lineOf = ({ scanners, outcome, last_job_id }: Target["checks"][number]) =>
+    `${scanners.join("+")} ${outcome} ${last_job_id}`;
+  expect(
+    targets.map(({ checks, last_scan_at, ...target }) => ({ ...target, checks: checks.map(lineOf).sort() })),
+  ).toEqual(
+    targetIds.map((target_id) => ({
       target_id,
       open: countsOf(alerts.ofTarget(target_id).filter(({ state }) => state === "open")),
-      last_job_id: id,
-      last_scan_at: timeOf(finishedAt),
+      findings_pending: false,
+      ...coverageAfter(
+        ended.filter(({ spec }) => spec.target_id === target_id),
+        world.reach,
+      ),
     })),
   );
 }
 
-export async function expectStandings({ api, alerts }: World, job: Job) {
+export async function expectStandings({ api, alerts, model }: World, job: Job) {
   const entries = await api.list("listJobAlerts", { tenant, id: job.id });
   const standings = entries.map(({ standing }) => standing);
-  expect(standings, `standings of ${job.id}`).toEqual(alerts.standingsOf(job));
+  expect(standings, `standings of ${job.id}`).toEqual(alerts.standingsOf(job, model.now));
 }
 
 /** After a sweep, every job that has ended is announced once. */

@@ -19,13 +19,20 @@ interface Weight {
   occurrences: number;
 }
 
+type Dismissal = Weight & { until?: number; at: number };
+
 export interface Alert extends Weight {
   shown: Finding;
   state: "open" | "fixed" | "dismissed";
   first: Job;
   last: Job;
-  fixedAt?: number;
-  dismissal?: Weight & { until?: number };
+  /** The job that reported it before the last. */
+  previous?: Job;
+  reporters: Job[];
+  fixedBy?: Job;
+  dismissal?: Dismissal;
+  /** What it was dismissed with when it was fixed. */
+  former?: Dismissal;
   /** The jobs that opened it or made it worse. */
   raisers: Job[];
 }
@@ -51,12 +58,20 @@ function covers(onRecord: Weight, severity: string, occurrences: number) {
   return rank(onRecord.severity) <= rank(severity) && onRecord.occurrences >= occurrences;
 }
 
+/** The scanners whose alerts the job can fix if it succeeds. */
+export function scannersRun(job: Job) {
+  const { spec, attempts } = job;
+  const result = attempts.findLast(({ completed }) => completed);
+  const named = [...new Set(findingsOf(job).map(({ scanner }) => scanner))].filter((name) => name !== "unnamed");
+  const isTrusted = job.status === "succeeded" && named.every((scanner) => spec.scanners?.includes(scanner));
+  return result?.scanners ?? (isTrusted ? spec.scanners : undefined) ?? named;
+}
+
 export class Alerts {
   /** By identity. */
   readonly all = new Map<string, Alert>();
   /** What the event of each ended job must say. */
-  readonly changes = new Map<Job, { opened: object; fixed: number }>();
-  readonly #applied: Job[] = [];
+  readonly changes = new Map<Job, { opened: object; worsened: object; fixed: number }>();
   readonly #jobs: Job[];
   readonly #reach: (state: string) => void;
 
@@ -66,7 +81,7 @@ export class Alerts {
   }
 
   /** Jobs that end at the same moment are in the order of their submits. */
-  #byAge = (one: Job, other: Job) =>
+  byAge = (one: Job, other: Job) =>
     (one.finishedAt ?? 0) - (other.finishedAt ?? 0) || this.#jobs.indexOf(one) - this.#jobs.indexOf(other);
 
   /** Ends the dismissals that have run out, then applies the jobs that have ended since the last call. */
@@ -76,43 +91,42 @@ export class Alerts {
       this.#reach("dismissal runs out");
       this.reopen(alert);
     }
-    for (const job of this.#jobs.filter((job) => hasEnded(job) && !this.changes.has(job)).sort(this.#byAge)) {
-      const { opened, fixed } = job.spec.trial ? { opened: [], fixed: [] } : this.#apply(job);
-      this.changes.set(job, { opened: countsOf(opened), fixed: fixed.length });
+    for (const job of this.#jobs.filter((job) => hasEnded(job) && !this.changes.has(job)).sort(this.byAge)) {
+      const { opened = [], worsened = [], fixed = [] } = job.spec.trial ? {} : this.#apply(job);
+      this.changes.set(job, { opened: countsOf(opened), worsened: countsOf(worsened), fixed: fixed.length });
     }
   }
 
-  dismiss(alert: Alert, until?: number) {
-    const dismissal = { severity: alert.severity, occurrences: alert.occurrences, until };
-    Object.assign(alert, { state: "dismissed", dismissal, fixedAt: undefined });
+  dismiss(alert: Alert, at: number, until?: number) {
+    const dismissal = { severity: alert.severity, occurrences: alert.occurrences, until, at };
+    Object.assign(alert, { state: "dismissed", dismissal });
   }
 
   reopen(alert: Alert) {
-    Object.assign(alert, { state: "open", dismissal: undefined, fixedAt: undefined });
+    Object.assign(alert, { state: "open", dismissal: undefined, former: undefined, fixedBy: undefined });
   }
 
-  standingsOf(job: Job) {
+  /** A dismissal that outlasted a fix covers only a finding in no file, since these findings have no code. */
+  #dismissalOf({ dismissal, former, shown }: Alert, now: number) {
+    return dismissal ?? (shown.item.file_path || now >= (former?.until ?? Infinity) ? undefined : former);
+  }
+
+  standingsOf(job: Job, now: number) {
     const findings = findingsOf(job);
     return findings.map(({ identity, severity }) => {
       const occurrences = findings.filter((other) => other.identity === identity).length;
-      const standing = this.#standing(job, this.all.get(identity), { severity, occurrences });
+      const standing = this.#standing(job, this.all.get(identity), { severity, occurrences }, now);
       this.#reach(`${job.spec.trial ? "trial" : "scan"}: ${standing}`);
       return standing;
     });
   }
 
-  #standing(job: Job, alert: Alert | undefined, { severity, occurrences }: Weight) {
-    if (alert?.dismissal && covers(alert.dismissal, severity, occurrences)) return "dismissed";
+  #standing(job: Job, alert: Alert | undefined, { severity, occurrences }: Weight, now: number) {
+    const dismissal = alert && this.#dismissalOf(alert, now);
+    if (dismissal && covers(dismissal, severity, occurrences)) return "dismissed";
     if (alert?.state !== "open" || !covers(alert, severity, occurrences)) return "new";
-    const isForgotten = alert.raisers.filter((raiser) => this.#byAge(raiser, job) > 0).length >= RAISERS_KEPT;
-    return alert.raisers.includes(job) || isForgotten ? "new" : "known";
-  }
-
-  /** Each target that has been scanned, with its last scan. */
-  get targets() {
-    const isScan = (job: Job) => !job.spec.trial && (job.status === "succeeded" || findingsOf(job).length > 0);
-    const scans = this.#jobs.filter(isScan).sort(this.#byAge);
-    return [...new Map(scans.map((job) => [job.spec.target_id, job]))].sort(([a], [b]) => a.localeCompare(b));
+    const isForgotten = alert.raisers.filter((raiser) => this.byAge(raiser, job) > 0).length >= RAISERS_KEPT;
+    return alert.first === job || alert.raisers.includes(job) || isForgotten ? "new" : "known";
   }
 
   ofTarget(target_id: string) {
@@ -121,59 +135,98 @@ export class Alerts {
 
   #apply(job: Job) {
     const findings = findingsOf(job);
-    const scanners = job.status === "succeeded" ? this.#scannersRun(job, findings) : [];
-    const isNewer = (other: Job) => other.spec.target_id === job.spec.target_id && this.#byAge(other, job) > 0;
-    const isLate = this.#applied.some(isNewer);
-    if (findings.length + scanners.length > 0) this.#applied.push(job);
-    if (isLate && findings.length > 0) this.#reach("late job");
-
-    const opened = [...new Set(findings.map(({ identity }) => identity))].flatMap((identity) => {
+    const [opened, worsened]: Alert[][] = [[], []];
+    for (const identity of new Set(findings.map((finding) => finding.identity))) {
       const own = findings.filter((finding) => finding.identity === identity);
-      return isLate && this.all.has(identity) ? [] : this.#see(job, identity, own);
-    });
-    const fixed = this.ofTarget(job.spec.target_id).filter(
-      (alert) => !isLate && alert.state === "open" && alert.last !== job && this.#mayFix(job, scanners, alert),
+      const before = this.all.get(identity);
+      if (before && this.byAge(before.last, job) > 0) {
+        this.#seeLate(job, before, own);
+        continue;
+      }
+      const alert = this.#see(job, before, own);
+      this.all.set(identity, alert);
+      if (alert.state === "open" && before?.state !== "open") opened.push(alert);
+      else if (alert.state === "open" && own.some(({ severity }) => !covers(before, severity, 0))) worsened.push(alert);
+    }
+
+    const unreported = this.ofTarget(job.spec.target_id).filter(
+      (alert) => alert.state !== "fixed" && !alert.reporters.includes(job),
     );
-    for (const alert of fixed) Object.assign(alert, { state: "fixed", fixedAt: job.finishedAt });
-    return { opened, fixed };
+    const examined = unreported.filter((alert) => this.#hasExamined(job, alert));
+    const fixed = examined.filter((alert) => this.#isAfter(job, alert));
+    for (const alert of fixed) {
+      this.#reach(`${alert.state} alert fixed`);
+      Object.assign(alert, { state: "fixed", fixedBy: job, former: alert.dismissal, dismissal: undefined });
+    }
+    // In order, this job would have fixed it, and the newer one brought it back.
+    for (const alert of examined) {
+      const isBetween = alert.previous && this.byAge(alert.previous, job) < 0 && this.byAge(job, alert.last) < 0;
+      if (isBetween && alert.shown.item.file_path && (alert.dismissal?.at ?? Infinity) < job.finishedAt)
+        this.reopen(alert);
+    }
+    return { opened, worsened, fixed };
   }
 
-  #scannersRun({ counted, spec }: Job, findings: Finding[]) {
-    const named = findings.map(({ scanner }) => scanner).filter((scanner) => scanner !== "unnamed");
-    if (counted?.scanners) return counted.scanners;
-    if (!spec.scanners) return named;
-    const agrees = named.every((scanner) => spec.scanners?.includes(scanner));
-    this.#reach(agrees ? "scanners by the options" : "findings overrule the options");
-    return agrees ? spec.scanners : named;
-  }
-
-  /** Returns the alert if the job opened it. */
-  #see(job: Job, identity: string, findings: Finding[]) {
+  #see(job: Job, before: Alert | undefined, findings: Finding[]): Alert {
     const shown = findings.reduce((worst, next) => (rank(next.severity) < rank(worst.severity) ? next : worst));
-    const seen = { shown, severity: shown.severity, occurrences: findings.length, last: job };
+    const reporters = [...(before?.reporters ?? []), job];
+    const seen = { shown, severity: shown.severity, occurrences: findings.length, reporters };
+    const jobs = { first: before?.first ?? job, previous: before?.last, last: job };
     const isCoveredBy = (weight: Weight) => findings.every(({ severity }) => covers(weight, severity, findings.length));
-    const before = this.all.get(identity);
-    if (before?.dismissal && isCoveredBy(before.dismissal)) {
-      this.#reach("alert stays dismissed");
-      Object.assign(before, seen);
-      return [];
+    const dismissal = before && this.#dismissalOf(before, job.finishedAt);
+    if (dismissal && isCoveredBy(dismissal)) {
+      this.#reach(before.state === "fixed" ? "dismissal resumes" : "alert stays dismissed");
+      return { ...seen, ...jobs, state: "dismissed", dismissal, raisers: before.raisers };
     }
     const raises = before?.state !== "open" || !isCoveredBy(before);
     if (before && raises) this.#reach(`${before.state} alert raised`);
-    const raisers = [...(before?.raisers ?? []), ...(raises ? [job] : [])];
-    const alert: Alert = { ...seen, state: "open", first: before?.first ?? job, raisers };
-    this.all.set(identity, alert);
-    return before?.state === "open" ? [] : [alert];
+    return { ...seen, ...jobs, state: "open", raisers: [...(before?.raisers ?? []), ...(raises ? [job] : [])] };
   }
 
-  #mayFix(job: Job, scanners: string[], { shown, last }: Alert) {
-    const obstacle = Object.entries({
+  /** A newer job has reported the alert already. */
+  #seeLate(job: Job, alert: Alert, findings: Finding[]) {
+    this.#reach("late job");
+    alert.reporters.push(job);
+    if (job.finishedAt < alert.first.finishedAt) alert.first = job;
+    const dismissal = alert.dismissal ?? alert.former;
+    const isWorse = dismissal && !findings.every(({ severity }) => covers(dismissal, severity, findings.length));
+    const endsDismissal = isWorse && dismissal.at < job.finishedAt;
+    if (endsDismissal) alert.former = undefined;
+    const voidsFix = alert.fixedBy && this.#submitOf(alert.fixedBy) < this.#submitOf(job);
+    if (voidsFix || (endsDismissal && alert.dismissal)) this.reopen(alert);
+  }
+
+  /** Of the first job, for a retry or a late result. */
+  #submitOf(job: Job): number {
+    const first = this.#jobs.find(({ id }) => id === (job.retry_of ?? job.late_result_of));
+    return first ? this.#submitOf(first) : this.#jobs.indexOf(job);
+  }
+
+  #hasExamined(job: Job, { shown, last }: Alert) {
+    if (job.status === "succeeded" && job.spec.scanners && !job.attempts.at(-1)?.scanners) {
+      this.#reach(scannersRun(job) === job.spec.scanners ? "scanners by the options" : "findings overrule the options");
+    }
+    return this.#hasNone({
       "job did not succeed": job.status !== "succeeded",
-      "scanner did not run": !scanners.includes(shown.scanner),
+      "late result": job.late_result_of !== undefined,
+      "scanner did not run": !scannersRun(job).includes(shown.scanner),
       "other type": last.spec.type !== job.spec.type,
-      "leased before": (job.counted?.leasedAt ?? 0) < (last.finishedAt ?? 0),
-    }).find(([, applies]) => applies);
-    this.#reach(obstacle ? `not fixed: ${obstacle[0]}` : "alert fixed");
+      "other scope": last.spec.scope !== job.spec.scope,
+      "file skipped": job.attempts.at(-1)?.skipped_paths?.includes(shown.item.file_path),
+    });
+  }
+
+  #isAfter(job: Job, { last, reporters }: Alert) {
+    return this.#hasNone({
+      "ended before": this.byAge(job, last) < 0,
+      "leased before": job.attempts.at(-1).leasedAt < last.finishedAt,
+      "submitted before": reporters.some((other) => this.#submitOf(other) > this.#submitOf(job)),
+    });
+  }
+
+  #hasNone(obstacles: Record<string, boolean | undefined>) {
+    const [obstacle] = Object.entries(obstacles).find(([, applies]) => applies) ?? [];
+    if (obstacle) this.#reach(`not fixed: ${obstacle}`);
     return !obstacle;
   }
 }
