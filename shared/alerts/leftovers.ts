@@ -19,7 +19,7 @@ import type { AlertRecord, Alerts } from "./record.ts";
 import { scanOf } from "./sighting.ts";
 import type { Search } from "./terms.ts";
 
-const LEFTOVERS_AT_ONCE = 2500;
+const LEFTOVERS_AT_ONCE = 1000;
 /** A family is matched whole or not at all. The findings of a larger one open new alerts. */
 const MAX_FAMILY = 50_000;
 

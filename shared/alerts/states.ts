@@ -110,8 +110,11 @@ export function afterLateSighting(alert: AlertRecord, match: Match, occurrences:
   const endsDismissal =
     dismissal && dismissal.at < scan.at && !dismissalFor({ ...alert, state: "dismissed" }, match, occurrences, scan.at);
   const voidsFix = alert.fix !== undefined && alert.fix.submitted < scan.submitted;
+  // What the alert was like before the newer scan is not known, so this one may have raised it.
+  const mayRaise = (alert.previous_scan ?? "") < scan.key && !alert.raised_by.includes(scan.key);
   const after = {
     ...alert,
+    ...(mayRaise && { raised_by: [scan.key, ...alert.raised_by].sort().reverse().slice(0, RAISERS_KEPT) }),
     submitted: laterSubmit(alert, match.sighting),
     ...(first.at < alert.first_seen_at && { first_job_id: first.job_id, first_seen_at: first.at }),
     ...(endsDismissal && { former_dismissal: undefined }),

@@ -123,9 +123,9 @@ test.for([
 
 test("a large scan whose folder was renamed keeps every alert, over many turns", async ({ scans, queue }) => {
   const findingsIn = (folder: string) =>
-    times(6000, (n) => {
+    times(2200, (n) => {
       // One family is larger than the leftovers that are read at once.
-      const name = n < 3000 ? "big" : `${n % 50}`;
+      const name = n < 1100 ? "big" : `${n % 50}`;
       return zap(`${folder} ${n}`, "low", {
         file_path: `${folder}/${name}.py`,
         line_number: n,
@@ -140,12 +140,12 @@ test("a large scan whose folder was renamed keeps every alert, over many turns",
   let turns = 1;
   while (hasFindingsPending(await queue.followUp(id, () => false))) turns++;
 
-  expect(turns).toBeGreaterThan(12);
+  expect(turns).toBeGreaterThan(8);
   expect((await queue.get(id))?.alerts).toEqual({ opened: NONE, worsened: NONE, fixed: 0 });
   const alerts = await scans.alerts();
   expect(
     alerts.filter(({ first_job_id, file_path }) => first_job_id === "job-1" && file_path?.startsWith("lib/")),
-  ).toHaveLength(6000);
+  ).toHaveLength(2200);
   expect(new Set(await scans.standings(id))).toEqual(new Set(["known"]));
 });
 

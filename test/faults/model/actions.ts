@@ -75,19 +75,22 @@ export const actions: Actions = {
     world.deployment.clock.secs += secs;
     const pick = endsTheOldest ? 0 : world.model.attempts.filter(stands).length - 1;
     if (!ending) return;
-    const dismissed = world.alerts.ofTarget(draft.target_id).filter(({ dismissal }) => dismissal && findsTheDismissed);
+    const dismissed = world.alerts
+      .ofTarget(draft.target_id)
+      .filter(({ dismissal, former }) => (dismissal ?? former) && findsTheDismissed);
     const findings = [...dismissed.map(({ shown }) => shown.item), ...ending.content.findings];
     await actions.complete(world, { ...ending, content: { ...ending.content, findings }, pick, stale: false });
   },
 
-  /** A clean scan that began before another of its kind ends after it. */
-  async overlap(world, { draft, content, scanners }) {
+  /** A scan that began before another of its kind ends after it, or at the same moment. Unless they end together, it is clean. */
+  async overlap(world, { draft, content, scanners, endsTogether }) {
     const clean = { content: { ...content, findings: [], dast_findings: [] }, scanners: ["zap", "$nmap"] };
     for (const _ of ["slow", "quick"]) await beginScan(world, draft);
-    for (const ending of [{ content, scanners }, clean]) {
-      world.deployment.clock.secs += 1;
+    for (const [n, ending] of [{ content, scanners }, endsTogether ? { content, scanners } : clean].entries()) {
+      world.deployment.clock.secs += endsTogether && n > 0 ? 0 : 1;
       const pick = world.model.attempts.filter(stands).length - 1;
       await actions.complete(world, { ...ending, status: "succeeded", pick, stale: false });
+      world.alerts.catchUp(world.model.now);
     }
   },
 
@@ -98,7 +101,10 @@ export const actions: Actions = {
     const ref = { tenant, id: await idOf(world, alert) };
     const until = forSecs && model.now + forSecs;
     world.reach(`${action} of an alert that is ${alert.state}`);
-    if (action === "dismiss") alerts.dismiss(alert, until);
+    if (action === "dismiss" && alert.state === "fixed") {
+      return expect((await api.call("dismissAlert", { ...ref, reason: "accepted_risk" })).status).toBe(409);
+    }
+    if (action === "dismiss") alerts.dismiss(alert, model.now, until);
     else alerts.reopen(alert);
     const reply = await (action === "dismiss"
       ? api.ok("dismissAlert", { ...ref, reason: "accepted_risk", until: timeOf(until) })

@@ -187,6 +187,7 @@ export class Alerts {
   #seeLate(job: Job, alert: Alert, findings: Finding[]) {
     this.#reach("late job");
     alert.reporters.push(job);
+    if (!alert.previous || this.byAge(alert.previous, job) < 0) alert.raisers.push(job);
     if (job.finishedAt < alert.first.finishedAt) alert.first = job;
     const dismissal = alert.dismissal ?? alert.former;
     const isWorse = dismissal && !findings.every(({ severity }) => covers(dismissal, severity, findings.length));

@@ -13,6 +13,7 @@ export function watch(world: World) {
   let before: JobView[] = [];
   let delivered = 0;
   let alertsBefore = "";
+  const checked = new Set<Job>();
 
   return async ({ swept }: { swept: boolean }) => {
     if (model.jobs.length === 0) return;
@@ -22,7 +23,8 @@ export function watch(world: World) {
     expect(views.map(shown)).toEqual(model.jobs.map(predicted));
 
     // Items and alerts are read again whenever a step may have changed them.
-    const ended = model.jobs.filter((job) => hasEnded(job) && !alerts.changes.has(job));
+    const ended = model.jobs.filter((job) => hasEnded(job) && !checked.has(job));
+    for (const job of ended) checked.add(job);
     const deliveries = model.attempts.flatMap((attempt) => attempt.deliveries).length;
     for (const job of ended) await expectOwnItems(world, job);
     if (swept || deliveries > delivered || ended.length > 0) await expectStoredFindings(world);

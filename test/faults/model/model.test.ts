@@ -41,7 +41,11 @@ const LATE_STATES = [
 ].flat();
 
 const ALERT_STATES = [
-  ["finding seen by two jobs", "alert fixed", "late job", "alert stays dismissed", "dismissal runs out"],
+  ["finding seen by two jobs", "late job", "alert stays dismissed", "dismissal runs out", "dismissal resumes"],
+  ["open alert fixed", "dismissed alert fixed", "dismiss of an alert that is fixed"],
+  ["other scope", "file skipped", "ended before"].map((why) => `not fixed: ${why}`),
+  ["never_scanned", "incomplete", "current"].map((health) => `target: ${health}`),
+  ["a job without a scanner counts for a check", "check superseded"],
   ["job did not succeed", "scanner did not run", "other type", "leased before"].map((why) => `not fixed: ${why}`),
   ["scanners by the options", "findings overrule the options", "completion lacks a scanner"],
   ["open", "fixed", "dismissed"].flatMap((state) => [`${state} alert raised`, `reopen of an alert that is ${state}`]),

@@ -5,7 +5,7 @@ export const GRACE_SECS = 60;
 export const SWEEP_SECS = 60;
 export const KINDS = ["findings", "dast_findings", "sbom"] as const;
 
-export type Item = { fingerprint: string; scanner?: string; severity?: string; mark: number };
+export type Item = { fingerprint: string; scanner?: string; severity?: string; file_path?: string; mark: number };
 export type Items = Record<(typeof KINDS)[number], Item[]>;
 type Delivery = Items & { logs?: string };
 
@@ -23,6 +23,7 @@ export interface Spec {
   backoff_secs?: number;
   exclusive_key?: string;
   scanners?: string[];
+  scope?: string;
   trial?: boolean;
 }
 
@@ -48,6 +49,7 @@ export interface Attempt {
   reclaims: number;
   /** The scanners that its result named. */
   scanners?: string[];
+  skipped_paths?: string[];
   outcome?: string;
   /** It was released, and that used it up. */
   isCounted?: boolean;
@@ -184,13 +186,18 @@ export class Model {
     return { reclaimed: true, next_seq: attempt.deliveries.length + 1, expires_in_secs: expiry - this.now };
   }
 
-  complete(attempt: Attempt, sent: { status?: string | null; scanners?: string[] }, delivery: Delivery) {
+  complete(
+    attempt: Attempt,
+    sent: { status?: string | null; scanners?: string[]; skipped_paths?: string[] },
+    delivery: Delivery,
+  ) {
     const { job } = attempt;
     const lacksScanner = sent.scanners && job.spec.scanners?.some((name) => !sent.scanners?.includes(name));
     if (lacksScanner && sent.status === "succeeded") this.#reach("completion lacks a scanner");
     const accepted = [...(lacksScanner ? [] : ["succeeded"]), "expired", "cancelled"];
     const status = accepted.find((terminal) => terminal === sent.status) ?? "failed";
     attempt.scanners = sent.scanners;
+    attempt.skipped_paths = sent.skipped_paths;
     const gaveUp = status === "cancelled" && this.now >= attempt.deadline && !job.cancel_requested;
     attempt.deliveries.push(delivery);
     attempt.completed = true;
@@ -225,8 +232,18 @@ export class Model {
 
   #leaseLate({ job, runner }: Attempt, { id, token }: { id: string; token: string }) {
     this.#reach(job.late_result_of ? "late result broke off" : "late result");
-    const { type, target_id, executor, labels, timeout_secs, scanners, trial } = job.spec;
-    const late = this.add(id, { type, target_id, executor, labels, timeout_secs, scanners, trial, max_attempts: 1 });
+    const { type, target_id, executor, labels, timeout_secs, scanners, scope, trial } = job.spec;
+    const late = this.add(id, {
+      type,
+      target_id,
+      executor,
+      labels,
+      timeout_secs,
+      scanners,
+      scope,
+      trial,
+      max_attempts: 1,
+    });
     late.late_result_of = job.late_result_of ?? job.id;
     const attempt = this.lease(late, { ...runner, request_id: undefined }, token);
     attempt.deadline = this.now + Math.max(timeout_secs, 600);

@@ -19,7 +19,8 @@ let marks = 0;
 
 /** Marks every item, so that one which is lost, doubled or from the wrong call shows. */
 function deliveryOf({ findings, dast_findings, sbom, logs }: Steps["report"]["content"]) {
-  const items = (drafts: readonly Omit<Item, "mark">[]) => drafts.map((item) => ({ ...item, mark: marks++ }));
+  const items = (drafts: readonly Omit<Item, "mark">[]) =>
+    drafts.map((item) => ({ ...item, ...(item.fingerprint === "b" && { file_path: "b.c" }), mark: marks++ }));
   return {
     findings: items(findings),
     dast_findings: items(dast_findings),
@@ -75,7 +76,13 @@ function completionOf(world: World, step: Steps["complete"]): Exchange[] {
   const { attempt, ref } = leaseFor(world, "complete", step) ?? {};
   if (!attempt) return [];
   const delivery = deliveryOf(step.content);
-  const result = { job_id: "", status: step.status, scanners: step.scanners, ...delivery };
+  const result = {
+    job_id: "",
+    status: step.status,
+    scanners: step.scanners,
+    skipped_paths: step.skipped_paths,
+    ...delivery,
+  };
   const check = (body: unknown) => {
     const reason = stands(attempt) ? undefined : attempt.completed ? "duplicate" : "lease_lost";
     expect(body).toEqual({ recorded: !reason, reason });

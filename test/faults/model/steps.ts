@@ -16,6 +16,7 @@ const ofScan = {
   type: oneOf("dast", "dast", "dast", "dast", "pentest"),
   target_id: oneOf("plc", "plc", "plc", "web"),
   scanners: oneOf<string[] | undefined>(undefined, undefined, undefined, ["zap"], ["zap", "$nmap"]),
+  scope: oneOf(undefined, undefined, undefined, "$ports"),
   trial: oneOf(undefined, undefined, undefined, false, true),
 };
 
@@ -52,6 +53,7 @@ const items = fc.array(item, { maxLength: 2 });
 const someContent = fc.record({ findings: items, dast_findings: items, sbom: items, logs: oneOf(undefined, "log") });
 const content = fc.oneof(fc.constant({ findings: [], dast_findings: [], sbom: [], logs: undefined }), someContent);
 const scanners = oneOf<string[] | undefined>(undefined, undefined, undefined, [], ["zap"], ["zap", "$nmap"]);
+const skipped_paths = oneOf<string[] | undefined>(undefined, undefined, undefined, [], ["b.c"], ["b.c"]);
 
 /** A lease that stands or, if stale, one that has ended. */
 const held = { pick, stale: sometimes(4) };
@@ -62,7 +64,7 @@ const status = fc.oneof(
 
 const from = oneOf("tenant", "tenant", "list", "all");
 const beat = fc.record({ ...held, lease_ttl_secs });
-const completion = fc.record({ ...held, content, status, scanners });
+const completion = fc.record({ ...held, content, status, scanners, skipped_paths });
 const several = <Value>(one: fc.Arbitrary<Value>) => fc.array(one, { minLength: 2, maxLength: 5 });
 
 const shapes = {
@@ -84,10 +86,15 @@ const shapes = {
     endsTheOldest: sometimes(3),
     findsTheDismissed: sometimes(3),
     ending: fc.option(
-      fc.record({ content: someContent, status: oneOf("succeeded", "succeeded", "succeeded", "failed"), scanners }),
+      fc.record({
+        content: someContent,
+        status: oneOf("succeeded", "succeeded", "succeeded", "failed"),
+        scanners,
+        skipped_paths,
+      }),
     ),
   }),
-  overlap: fc.record({ draft: fc.record(ofScan), content: someContent, scanners }),
+  overlap: fc.record({ draft: fc.record(ofScan), content: someContent, scanners, endsTogether: sometimes(2) }),
   triage: fc.record({ pick, action: oneOf("dismiss", "dismiss", "reopen"), forSecs: oneOf(undefined, 1, 30) }),
   gate: fc.record({ pick }),
   release: fc.record(held),
@@ -171,5 +178,5 @@ export const sequences = {
     },
     60,
   ),
-  alerts: sequencesOf({ scan: 12, overlap: 1, triage: 6, gate: 3, report: 1, complete: 3, cancel: 1, wait: 1 }, 70),
+  alerts: sequencesOf({ scan: 12, overlap: 2, triage: 6, gate: 3, report: 1, complete: 3, cancel: 1, wait: 1 }, 70),
 };
