@@ -8,6 +8,7 @@ import { firstJobs, lastJobs, type Profile, planRounds, type RunnerFault, random
 import { bundlePrograms } from "./programs.ts";
 import { createReader } from "./reader.ts";
 import { startReplicaSet } from "./replica-set.ts";
+import { runScans } from "./scans.ts";
 import { startSchedules } from "./schedules.ts";
 import { startServices } from "./services.ts";
 import { noFaults, type Run } from "./verdict.ts";
@@ -46,6 +47,8 @@ export async function runScenario(dir: string, seed: number, profile: Profile): 
   console.log(`Started at ${Math.round(process.uptime())} s`);
   const watch = new AbortController();
   const watching = [workload.watch(watch.signal), workload.tendDevices(watch.signal)];
+  const scanner = createClient({ url: proxy.url, token: services.tokens.runner, retrySecs: Number.POSITIVE_INFINITY });
+  const scanning = runScans(client, scanner, randomStream(seed, "scans"), watch.signal);
 
   const rounds = planRounds(seed, profile);
   for (const [index, { jobs, flows, primary, service, runner }] of rounds.entries()) {
@@ -94,7 +97,7 @@ export async function runScenario(dir: string, seed: number, profile: Profile): 
     killedAt: fleet.killedAt,
     ...final,
   };
-  return { history, faults, statuses, plannedJobs: profile.rounds * profile.jobsPerRound };
+  return { history, scanRounds: await scanning, faults, statuses, plannedJobs: profile.rounds * profile.jobsPerRound };
 }
 
 function badLink(random: () => number, faults: Run["faults"]) {

@@ -1,5 +1,6 @@
 import { check } from "./check.ts";
 import { keptDeliveries } from "./check-results.ts";
+import { regressions, type ScanRound, wrongVerdicts } from "./check-scans.ts";
 import { type BatchCall, entryOf, type History, notesOf, type Subject, viewsOf } from "./history.ts";
 
 /** What was done to the cluster, each counted once it had taken effect. */
@@ -19,6 +20,7 @@ export function noFaults() {
 
 export interface Run {
   history: History;
+  scanRounds: ScanRound[];
   faults: ReturnType<typeof noFaults>;
   /** The HTTP status of each reply of a service, with its count. */
   statuses: Map<number, number>;
@@ -99,17 +101,18 @@ const listOf = (counts: object) =>
 const zerosOf = (counts: object) => Object.entries(counts).flatMap(([name, count]) => (count ? [] : [`no ${name}`]));
 
 /** The lines to print, and the numbers of checks that passed and failed. */
-export function verdict({ history, faults, statuses, plannedJobs }: Run) {
+export function verdict({ history, scanRounds, faults, statuses, plannedJobs }: Run) {
   const views = history.jobs.map(({ view }) => view);
   const ends: Record<string, number> = {};
   for (const { status } of views) ends[status] = (ends[status] ?? 0) + 1;
   const attempts = views.reduce((sum, view) => sum + view.attempts, 0);
   const felt = effects(history);
-  const used = features(history);
+  const used = { ...features(history), "rounds of scans": scanRounds.length, regressions: regressions(scanRounds) };
   const reads = answeredReads(history);
 
   const results = Object.entries({
     ...check(history),
+    "exactly the alerts that a scan proved gone are fixed": [...wrongVerdicts(scanRounds)],
     "no request got a 500": statuses.has(500) ? [`${statuses.get(500)} did; see the services' logs`] : [],
     "most jobs succeeded": (ends.succeeded ?? 0) > plannedJobs / 2 ? [] : [`${ends.succeeded} of ${plannedJobs} did`],
     "the faults happened, and were felt": [...zerosOf(faults), ...zerosOf(felt)],
