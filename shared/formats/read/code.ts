@@ -38,7 +38,7 @@ const MAX_LINE_CHARS = 1024;
 
 export const LINE_BREAK = /\r\n?|\n/;
 
-/** The code of each finding in one file. `text` is the file's, if it could be read. */
+/** The code of each finding in one file, or of none if nothing shows any. `text` is the file's, if it could be read. */
 export function codeIn(
   file: string | undefined,
   text: string | undefined,
@@ -46,6 +46,7 @@ export function codeIn(
   secrets: FoundSecrets,
 ): Code[] {
   const secretLines = secrets.linesOf(file);
+  if (text === undefined && !findings.some(({ snippet, context, clues }) => snippet ?? context ?? clues)) return [];
   const whole = text === undefined ? undefined : new Lines(text, 1, secretLines, true);
   const spans = findings.map((flagged) => spanOf(flagged, whole, secretLines));
   // All secrets are known before any line is hashed, since one may be the neighbour of any finding.

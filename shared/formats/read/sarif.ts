@@ -39,7 +39,7 @@ interface Entry {
   location: JsonObject;
   artifact: Artifact;
   flagged: Flagged;
-  code?: Code;
+  code: Code | undefined;
 }
 
 /** Reads all results before it makes a finding, since any of them may quote the secret that another found. */
@@ -48,7 +48,9 @@ export function readSarif(log: JsonObject, reading: Reading): void {
   if (runs.length === 0) reading.fail("The SARIF report has no run, so nothing was scanned.");
   const entries = runs.flatMap((run, index) => entriesOfRun(run, index, reading));
   addCode(entries, reading);
-  for (const entry of entries) {
+  // Each entry is let go once it is read, since there may be a million.
+  entries.reverse();
+  for (let entry = entries.pop(); entry; entry = entries.pop()) {
     const reason = whyNoFinding(entry.raw);
     if (!reason) addEntry(entry, reading);
     else leaveOut(entry, reason, reading);
@@ -88,7 +90,7 @@ function addEntries(result: JsonObject, run: Run, entries: Entry[]): void {
     const physical = objectOf(location.physicalLocation);
     const artifact = run.places.artifactOf(physical.artifactLocation ?? result.analysisTarget);
     const flagged = flaggedAt(physical, run.habits, secretMessage);
-    entries.push({ run, raw, rule, rule_id, message, cwe, inPackage, location, artifact, flagged });
+    entries.push({ run, raw, rule, rule_id, message, cwe, inPackage, location, artifact, flagged, code: undefined });
   }
 }
 
