@@ -204,6 +204,6 @@ function eventDetail({ job, options, status, end_reason, attempts, finished_at, 
     attempts,
     finished_at,
     counts: counted?.counts ?? NO_ITEMS,
-    alerts: alerts ?? { opened: countsByRank([]), worsened: countsByRank([]), fixed: 0 },
+    alerts: { opened: countsByRank([]), worsened: countsByRank([]), fixed: 0, ...alerts },
   };
 }

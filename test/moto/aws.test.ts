@@ -126,19 +126,20 @@ test("the example rule tells a chat of a new critical or unknown alert, and of n
     await api.run(id, { findings: [{ scanner: "lint", title: severity, severity }] });
     service.advance(1);
   }
+  await api.run("worse", { findings: [{ scanner: "lint", title: "severe", severity: "critical" }] });
   await api.admin("POST", "/jobs", { job: api.job("trial"), options: { trial: true } });
   await api.complete(await api.take(), { findings: [{ title: "unmerged", severity: "critical" }] });
 
   const messages = await published(service, api, received);
 
-  const message = (counts: string, job: string) => ({
+  const message = (counts: string, job: string, risen = 0) => ({
     version: "1.0",
     source: "custom",
     content: {
-      description: `New alerts for acme: ${counts} of unknown severity. See \`werkbank findings ${job} --tenant acme\``,
+      description: `New alerts for acme: ${counts} of unknown severity. Worse than before: ${risen} critical, 0 unknown. See \`werkbank findings ${job} --tenant acme\``,
     },
   });
-  expect(new Set(messages)).toEqual(new Set([message("1 critical, 0", "grave"), message("0 critical, 1", "odd")]));
+  expect(new Set(messages)).toEqual(new Set([message("1 critical, 0", "grave"), message("0 critical, 1", "odd"), message("0 critical, 0", "worse", 1)]));
 });
 
 test("an entry that the bus refuses is told from those that it takes", async () => {
