@@ -194,7 +194,10 @@ export class KeptResults implements ResultStore {
     try {
       const pending = await folder.readPending();
       // Its runner died just after it had made the folder, or while it removed it.
-      if (!existsSync(folder.path) || (!pending && !(await holdsWork(folder)))) return void folder.remove();
+      if (!existsSync(folder.path) || (!pending && !(await holdsWork(folder)))) {
+        folder.remove();
+        return undefined;
+      }
       if (!pending) throw new Error("its runner ended before it had stored all of it");
       const { url, lease } = pending;
       const { tenant } = lease.job;

@@ -1,5 +1,5 @@
 // What becomes of a program and its result when its runner, or its guard, is killed or frozen.
-import { execFileSync, spawn } from "node:child_process";
+import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
@@ -161,27 +161,33 @@ test("a program that ends while its runner is frozen past the lease does not run
   expect([(await outcomeOf(desk, id)).findings, runner.starts().length]).toEqual([found, 1]);
 });
 
-test.for(["alone", "with its runner"])("a guard that is killed %s takes the program along", async (how) => {
-  const desk = newDesk();
+/** Kills the guard of a program that ignores SIGTERM, and waits until the program and its child are gone. */
+async function killGuard(desk: Desk, { freezeRunner }: { freezeRunner: boolean }) {
   const id = await desk.submit({}, { max_attempts: 1 });
-  const runner = spawnRunner(desk, `trap '' TERM; ${FOUND}; sleep 60 & ${STARTED}; echo ready; wait`);
+  const runner = spawnRunner(desk, `trap '' TERM; ${FOUND}; sleep 60 & ${STARTED}; echo $!; wait`);
   const { program, guard } = await runner.pids();
-  await until(async () => (await outcomeOf(desk, id)).log);
-  const child = Number(execFileSync("pgrep", ["-P", String(program)]));
-  if (how !== "alone") runner.child.kill("SIGSTOP");
+  const child = Number(await until(async () => (await outcomeOf(desk, id)).log));
+  if (freezeRunner) runner.child.kill("SIGSTOP");
   signal(guard, "SIGKILL");
   await until(() => !isRunning(program) && !isRunning(child));
+  return { id, runner };
+}
 
-  if (how === "alone") {
-    await until(async () => (await outcomeOf(desk, id)).status === "failed");
-    expect((await outcomeOf(desk, id)).findings).toEqual(found);
-  } else {
-    runner.child.kill("SIGKILL");
-    await runner.exited;
-    await restart(desk, runner.state, "its result arrived as");
-    expect(await outcomeOf(desk, (await lateJobOf(desk, id)) ?? "")).toMatchObject({
-      status: "cancelled",
-      findings: found,
-    });
-  }
+test("a guard that is killed takes the program along, and fails the job", async () => {
+  const desk = newDesk();
+  const { id } = await killGuard(desk, { freezeRunner: false });
+
+  await until(async () => (await outcomeOf(desk, id)).status === "failed");
+  expect((await outcomeOf(desk, id)).findings).toEqual(found);
+});
+
+test("a guard that is killed with its runner takes the program along, and what it found arrives", async () => {
+  const desk = newDesk();
+  const { id, runner } = await killGuard(desk, { freezeRunner: true });
+  runner.child.kill("SIGKILL");
+  await runner.exited;
+
+  await restart(desk, runner.state, "its result arrived as");
+  const late = (await lateJobOf(desk, id)) ?? "";
+  expect(await outcomeOf(desk, late)).toMatchObject({ status: "cancelled", findings: found });
 });
