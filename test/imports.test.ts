@@ -23,7 +23,7 @@ const below = ["shared/contract", ...layers, "node:"];
 
 /** What each folder may import, beside itself. */
 const allowed = {
-  "shared/contract": ["zod", "croner", "lossless-json", "shared/job-file/parse.ts"],
+  "shared/contract": ["zod", "croner", "shared/job-file/parse.ts"],
   "shared/job-file": ["shared/contract", "zod", "smol-toml", "fastest-levenshtein", "@humanwhocodes/momoa"],
   "shared/client": ["shared/contract", "zod", "undici", "ws", "node:"],
   console: [

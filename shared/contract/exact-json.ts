@@ -1,6 +1,5 @@
 // JSON whose numbers keep their digits, such as a 64-bit address in a finding. The parsed value is what `JSON.parse`
 // gives, so no reader meets a new type. The digits are kept beside it under a symbol, which survives a spread.
-import { isSafeNumber } from "lossless-json";
 
 const DIGITS = Symbol("digits");
 
@@ -19,11 +18,11 @@ let hasKeptDigits = false;
 /** As `JSON.parse`. `stringifyExact` writes the value's numbers as they were written here. */
 export function parseExact(text: string): unknown {
   const value: unknown = JSON.parse(text);
-  // A second parse, with an index in place of each long number, shows where each belongs. A parser written in
-  // JavaScript could tell at once, but takes several times the time and memory for a large report.
+  // A second parse, with an index in place of each long number, shows where each belongs. lossless-json can tell
+  // in one, but took ten times as long for a report of 15 MB, and hundreds of MB more memory.
   const written: string[] = [];
   const indexed = text.replace(LONG_NUMBER, (match, before: string, digits: string) =>
-    isSafeNumber(digits) ? match : `${before}${written.push(digits)}`,
+    String(Number(digits)) === digits ? match : `${before}${written.push(digits)}`,
   );
   if (written.length > 0) keepDigits(value, JSON.parse(indexed), written);
   return value;
