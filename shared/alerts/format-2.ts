@@ -55,18 +55,17 @@ async function fixingJobs({ jobs }: Queue, alerts: AlertRecord[]): Promise<Map<s
 
 function upgraded(alert: AlertRecord, json: string, jobIds: Map<string, string>): Partial<AlertRecord> {
   const finding = parseFinding(json);
-  const details = detailsOf({ ...finding, ...packageOf(finding) }, fingerprintOf(finding));
-  const { fingerprint, column_number, method, parameter, component, version, purl, cve, cwe } = details;
+  const { severity, ...details } = detailsOf({ ...finding, ...packageOf(finding) }, fingerprintOf(finding));
   const submitted = submitOf(alert.scan);
   const isFixed = alert.state === "fixed";
   return {
-    ...{ fingerprint, column_number, method, parameter, component, version, purl, cve, cwe },
+    ...details,
     identity: alert._id,
     text_hash: textHashOf(json),
     submitted,
     fix: isFixed ? { job_id: jobIds.get(submitted), submitted } : undefined,
     rise: !isFixed && !alert.before ? "opened" : undefined,
-    terms: isFixed ? [fixTerm(alert.scan, false)] : termsOf({ ...alert, component, identity: alert._id }),
+    terms: isFixed ? [fixTerm(alert.scan, false)] : termsOf({ ...details, _id: alert._id, identity: alert._id }),
     revision: randomUUID(),
   };
 }

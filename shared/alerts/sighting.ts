@@ -1,7 +1,7 @@
 // A scan and its findings, as alerts know them. Nothing here reads or writes.
 import { hash } from "node:crypto";
 import { detailsOf, scannerOf, textOf } from "../contract/alerts.ts";
-import { type FindingKind, findingKinds, type Item } from "../contract/result.ts";
+import { findingKinds, type Item } from "../contract/result.ts";
 import { rankOf, severityOf } from "../contract/severity.ts";
 import { digest, hex } from "../db/documents.ts";
 import { fingerprintOf, parseFinding } from "../findings/copy.ts";

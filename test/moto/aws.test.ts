@@ -139,7 +139,9 @@ test("the example rule tells a chat of a new critical or unknown alert, and of n
       description: `New alerts for acme: ${counts} of unknown severity. Worse than before: ${risen} critical, 0 unknown. See \`werkbank findings ${job} --tenant acme\``,
     },
   });
-  expect(new Set(messages)).toEqual(new Set([message("1 critical, 0", "grave"), message("0 critical, 1", "odd"), message("0 critical, 0", "worse", 1)]));
+  expect(new Set(messages)).toEqual(
+    new Set([message("1 critical, 0", "grave"), message("0 critical, 1", "odd"), message("0 critical, 0", "worse", 1)]),
+  );
 });
 
 test("an entry that the bus refuses is told from those that it takes", async () => {

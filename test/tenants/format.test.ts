@@ -111,7 +111,7 @@ describe("from format 2 with every feature in use", () => {
   test("every reader's dismissals survive the first scan by the new runner, and the next", async ({ service, api }) => {
     const { reports } = await open(service, "2-full");
     const idsOf = async (state: string) =>
-      (await api.all(`/alerts?state=${state}&target_id=repo`)).map(({ id }) => id).sort();
+      (await api.all(`/alerts?state=${state}&target_id=repo`)).map(({ id }) => String(id)).sort();
     const dismissed = await idsOf("dismissed");
     const working = folderWith({
       "app/calc.py": "def calc(text):\n    assert text\n    return eval(text)\n",

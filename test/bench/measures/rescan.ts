@@ -41,7 +41,10 @@ function aFinding(n: number, folder: string) {
     },
     fingerprint: digest(file_path, n),
     twins: 1,
-    ...{ line_hash, code_hash: line_hash, above_hash, below_hash },
+    line_hash,
+    code_hash: line_hash,
+    above_hash,
+    below_hash,
   };
 }
 

@@ -40,10 +40,10 @@ export function coverageAfter(jobs: Job[], reach: (state: string) => void) {
       checks = checks.map((other) => (agrees(other) ? { ...other, outcome, last: job } : other));
       continue;
     }
-    const isReplaced = (other: Check) => agrees(other) && (other.ran.length === 0 || `${other.ran}` === `${ran}`);
+    const isReplaced = (other: Check) => agrees(other) && (other.ran.length === 0 || other.ran.join() === ran.join());
     const isSuperseded = (other: Check) => {
       if (outcome !== "complete") return false;
-      if (`${other.ran}` === "unnamed") return agrees(other);
+      if (other.ran.join() === "unnamed") return agrees(other);
       const scanners = scannersOf(other);
       return partOf(other.job) === partOf(job) && scanners.length > 0 && scanners.every((name) => ran.includes(name));
     };
