@@ -63,7 +63,7 @@ export function addDashboard(scope: Construct, watched: Watched, alarms: cloudwa
     widgets: [
       [new cloudwatch.AlarmStatusWidget({ title: "Alarms", alarms, width: FULL_WIDTH, height: 3 })],
       [
-        graph("Jobs", own("JobsSubmitted", "JobsLeased", "JobsCompleted")),
+        graph("Jobs and blocked flows", own("JobsSubmitted", "JobsLeased", "JobsCompleted", "BlockedFlows")),
         graph("Oldest ready job and pending findings, s", own("OldestReadyJobAge", "OldestPendingFindingsAge")),
         graph("Jobs moved by the sweep", own("JobsRequeued", "JobsExpired", "JobsCancelled", "JobsPurged")),
       ],

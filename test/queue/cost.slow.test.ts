@@ -5,7 +5,8 @@ import { connect } from "../../shared/db/client.ts";
 import { chunksOf } from "../../shared/db/documents.ts";
 import { enqueue } from "../../shared/queue/enqueue.ts";
 import { findingsPendingSince, withFollowUps } from "../../shared/queue/follow-ups.ts";
-import { backlogs, hasUnfinishedJobs, listJobs } from "../../shared/queue/queries.ts";
+import { listJobs, underRunner } from "../../shared/queue/listing.ts";
+import { backlogs, hasUnfinishedJobs } from "../../shared/queue/queries.ts";
 import { purgeable, sweep } from "../../shared/queue/sweep.ts";
 import { countByStatus } from "../../shared/tenants/counts.ts";
 import { createTenant } from "../../shared/tenants/registry.ts";
@@ -59,9 +60,14 @@ test.for(["unmatched", "delayed", "keyed"])("a lease behind 20,000 %s jobs exami
 });
 
 test("a list reads only the documents that it returns", async () => {
+  const oldest = await tenant.jobs.find({ status: "succeeded" }, { sort: { _id: 1 }, limit: 200 }).toArray();
+  const _id = { $in: oldest.map((job) => job._id) };
+  await tenant.jobs.updateMany({ _id }, { $set: { listed_under: [underRunner("ada"), underRunner("bob")] } });
   for (const query of [
     {},
     { status: "succeeded" as const },
+    { runner_id: "ada" },
+    { runner_id: "ada", status: "succeeded" as const },
     { target_id: "plc-7" },
     { target_id: "plc-7", status: "succeeded" as const },
   ]) {
