@@ -27,7 +27,10 @@ const isRead = (command: string) => /^(find|distinct|aggregate|getMore|listColle
 export async function failEachCommand(arrange: Arrange, env?: Record<string, string>) {
   const stage = await openStage(env);
   onTestFinished(() => stage.stop());
-  const { commands, spared } = await run(stage, arrange);
+  const first = await run(stage, arrange);
+  // A warm environment does not make an index again that it made on first use.
+  const madeIndexes = first.commands.some((command) => command.startsWith("createIndexes"));
+  const { commands, spared } = madeIndexes ? await run(stage, arrange) : first;
   const fail = async (at: string, kind: "before" | "after" | "crash") => {
     const { commands: sent } = await run(stage, arrange, { at, kind }).catch((cause: unknown) => {
       throw new Error(`Wrong after the fault "${kind}" at "${at}"`, { cause });
