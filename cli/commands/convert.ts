@@ -90,7 +90,7 @@ const PIECE_CHARS = 65_536;
 async function print(out: Output, result: ReportResult): Promise<void> {
   const { findings, dast_findings, sbom, ...head } = result;
   // Indenting costs more than converting, and only a terminal needs it.
-  const write = (item: Item): string => (out.columns ? toJson(item, 2).replaceAll("\n", "\n    ") : toJson(item));
+  const write = (item: Item): string => (out.columns ? toJson(item, 2).replaceAll("\n", "\n    ") : lineOf(item));
   let piece = toJson(head, 2).slice(0, -"\n}".length);
   for (const kind of itemKinds) {
     piece += `,\n  "${kind}": [`;
@@ -103,4 +103,17 @@ async function print(out: Output, result: ReportResult): Promise<void> {
     piece += result[kind].length === 0 ? "]" : "\n  ]";
   }
   await out.stream(`${piece}\n}\n`);
+}
+
+/**
+ * Writes the ellipsis of a cut title as an escape. One character past Latin-1 makes V8 keep the whole piece in two
+ * bytes a character, and printing then takes three times as long.
+ */
+function lineOf(item: Item): string {
+  if (typeof item.title !== "string" || !item.title.endsWith("…")) return toJson(item);
+  const { title, ...rest } = item;
+  // A copy, since a slice would still have two bytes a character.
+  const start = Buffer.from(toJson(title).slice(0, -'…"'.length)).toString();
+  const others = toJson(rest).slice(1);
+  return `{"title":${start}\\u2026"${others === "}" ? "" : ","}${others}`;
 }

@@ -43,7 +43,9 @@ export function escapeWorkflowCommands(text: string): string {
 
 /** `JSON.stringify` escapes only the C0 controls. The rest parse back to the same text. */
 export function toJson(value: unknown, indent?: number): string {
-  return escapeLines(stringifyExact(value, indent));
+  const json = stringifyExact(value, indent);
+  // Counting bytes tells ASCII many times faster than a pattern does.
+  return Buffer.byteLength(json) === json.length && !json.includes("\x7f") ? json : escapeLines(json);
 }
 
 /** As `escapeLines`, but a program's colours are dropped, and each redraw of a progress bar gets a line. */

@@ -121,18 +121,21 @@ export function withoutSpacing(text: string): string {
 class Lines {
   readonly last: number;
   readonly #first: number;
-  readonly #texts: string[];
+  readonly #text: string;
+  /** Where each line starts, and where one more would. Most lines of a file are never looked at. */
+  readonly #starts = [0];
   readonly #secretLines: Map<number, unknown>;
   readonly #isWholeFile: boolean;
-  readonly #squeezed: (string | undefined)[];
+  readonly #squeezed = new Map<number, string>();
   #digests: Map<number, string> | undefined;
 
   constructor(text: string, first: number, secretLines: Map<number, unknown>, isWholeFile = false) {
-    this.#texts = text.split(text.includes("\r") ? LINE_BREAK : "\n");
-    if (this.#texts.length > 1 && this.#texts.at(-1) === "") this.#texts.pop();
-    this.#squeezed = this.#texts.map(() => undefined);
+    const plain = text.includes("\r") ? text.replace(/\r\n?/g, "\n") : text;
+    for (let end = plain.indexOf("\n"); end >= 0; end = plain.indexOf("\n", end + 1)) this.#starts.push(end + 1);
+    if (!plain.endsWith("\n")) this.#starts.push(plain.length + 1);
+    this.#text = plain;
     this.#first = first;
-    this.last = first + this.#texts.length - 1;
+    this.last = first + this.#starts.length - 2;
     this.#secretLines = secretLines;
     this.#isWholeFile = isWholeFile;
   }
@@ -142,7 +145,7 @@ class Lines {
   }
 
   between(first: number, last: number): string[] {
-    return this.#texts.slice(first - this.#first, last - this.#first + 1);
+    return Array.from({ length: Math.min(last, this.last) - first + 1 }, (_, index) => this.#line(first + index));
   }
 
   isPartOf(file: Lines): boolean {
@@ -160,7 +163,7 @@ class Lines {
     this.#digests ??= new Map();
     let digest = this.#digests.get(number);
     if (digest === undefined) {
-      const safe = isSecret ? withoutSpacing(sealed(this.#texts[number - this.#first] ?? "")) : line;
+      const safe = isSecret ? withoutSpacing(sealed(this.#line(number))) : line;
       digest = safe.length <= MAX_LINE_CHARS ? safe : shortHash(safe);
       this.#digests.set(number, digest);
     }
@@ -181,9 +184,13 @@ class Lines {
   }
 
   #withoutSpacing(number: number): string {
-    if (!this.has(number)) return "";
-    const index = number - this.#first;
-    this.#squeezed[index] ??= withoutSpacing(this.#texts[index] ?? "");
-    return this.#squeezed[index];
+    let line = this.#squeezed.get(number);
+    if (line === undefined) this.#squeezed.set(number, (line = withoutSpacing(this.#line(number))));
+    return line;
+  }
+
+  #line(number: number): string {
+    const [start, next] = [this.#starts[number - this.#first], this.#starts[number - this.#first + 1]];
+    return start === undefined || next === undefined ? "" : this.#text.slice(start, next - 1);
   }
 }

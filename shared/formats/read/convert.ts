@@ -2,14 +2,13 @@
 import { parseExact } from "../../contract/exact-json.ts";
 import { isJsonObject, shortText } from "../../contract/fields.ts";
 import { MiB } from "../../contract/limits.ts";
-import { encodingOf } from "../../job-file/document.ts";
 import { cut, textOf } from "../values.ts";
 import { isCycloneDx, readCycloneDx } from "./cyclonedx.ts";
 import { hasNucleiLines, isNuclei, readNuclei, readNucleiLines } from "./nuclei.ts";
 import { foreignToolOf, hasResultList, isOwnResult, readOwnResult, strayKeyFault } from "./own-result.ts";
 import { Reading, type ReportResult } from "./reading.ts";
 import { isSarif, readSarif } from "./sarif.ts";
-import { type Folders, Source } from "./source.ts";
+import { type Folders, Source, textIn } from "./source.ts";
 import { isSpdx, readSpdx } from "./spdx.ts";
 import { isZap, readZap } from "./zap.ts";
 
@@ -79,8 +78,7 @@ function decode(report: Uint8Array | string): string {
   checkReportSize(report.length);
   if (typeof report === "string") return report.trimStart();
   try {
-    // A byte that is not UTF-8 becomes U+FFFD. Scanners quote raw replies, and that must not lose a finding.
-    return new TextDecoder(encodingOf(report)).decode(report).replace(/^\ufeff+/, "");
+    return textIn(report).replace(/^\ufeff+/, "");
   } catch {
     // The longest possible string is a few bytes short of the limit.
     throw tooLarge();

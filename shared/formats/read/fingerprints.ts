@@ -12,7 +12,7 @@ export class Fingerprints {
   readonly #twins = new Map<string, Item[]>();
 
   add(finding: Item, identity: unknown[]): void {
-    const fingerprint = hash("sha256", JSON.stringify(identity).normalize()).slice(0, 32);
+    const fingerprint = hash("sha256", composed(JSON.stringify(identity))).slice(0, 32);
     finding.fingerprint = fingerprint;
     finding.twins = 1;
     const [first, twins] = [this.#first.get(fingerprint), this.#twins.get(fingerprint)];
@@ -29,6 +29,11 @@ export class Fingerprints {
       }
     }
   }
+}
+
+/** In NFC. Normalizing copies the text twice, and changes no character below U+0300. */
+function composed(text: string): string {
+  return /[\u0300-\uffff]/.test(text) ? text.normalize() : text;
 }
 
 /** An order that is the same when lines shift, and whatever the order of the report. */

@@ -190,7 +190,7 @@ function addEntry(entry: Entry, reading: Reading): void {
       version: inPackage?.version,
       purl: inPackage?.purl,
       cwe: entry.cwe,
-      cve: rule.cve ?? (rule_id === rule.id ? undefined : cvesIn([rule_id ?? ""])),
+      cve: rule.cve ?? (rule_id && /cve-/i.test(rule_id) ? cvesIn([rule_id]) : undefined),
       help_url: rule.help_url,
       line_hash: hashes?.line_hash,
       code_hash: hashes?.code_hash,

@@ -38,6 +38,11 @@ const tracedBy = (steps: number) => (n: number) => ({
     { threadFlows: [{ locations: Array.from({ length: steps }, (_, step) => ({ location: place(n + step) })) }] },
   ],
 });
+const ADVICE =
+  " An attacker who controls it can read or change any row. Use a prepared statement, and pass the value as a parameter: see the guide.";
+const explained = (n: number) => ({ ...typical(n), message: { text: typical(n).message.text + ADVICE.repeat(8) } });
+/** About 1.5 KB each. A long message is the harder case, since it is hashed, and printed as the description too. */
+const timedShapes = { "Code flows": tracedBy(9), "Long messages": explained };
 const shapes = { "With code flows": tracedBy(20), "With a snippet": typical, "A message and a place only": bare };
 
 /** Gives the number of results. The tool's name is not Latin-1, which doubles the size of the text in memory. */
@@ -86,32 +91,34 @@ async function msOf(args: string[], cwd: string) {
   return ms;
 }
 
-/** Findings of about 1.5 KB, ten to a file. With the files at hand, the lines around each are hashed too. */
+/** Ten findings to a file. With the files at hand, the lines around each are hashed too. */
 async function compare(command: string, scratch: string, count: number, rounds: number) {
   const [file, empty, checkout] = [join(scratch, "timed.sarif"), join(scratch, "empty"), join(scratch, "checkout")];
-  const results = Array.from({ length: count }, (_, n) => tracedBy(9)(n));
-  writeFileSync(file, JSON.stringify({ version: "2.1.0", runs: [{ tool: { driver: { name: "bench" } }, results }] }));
   for (const folder of [empty, join(checkout, "src")]) mkdirSync(folder, { recursive: true });
   for (let part = 0; part < Math.min(count, 5000); part++) {
     const lines = Array.from({ length: 900 }, (_, line) => `  total += ${line};`);
     for (let n = part; n < count; n += 5000) lines[n % 900] = codeOf(n);
     writeFileSync(join(checkout, `src/part-${part}.js`), lines.join("\n"));
   }
-  const medianOf = await interleave(rounds, {
-    plain: () => msOf(["--eval", PARSE_AND_PRINT, file], empty),
-    "The report alone": () => msOf([command, "convert", file], empty),
-    "With the scanned files": () => msOf([command, "convert", file], checkout),
-  });
-  return ["The report alone", "With the scanned files"].map((name) => [
-    name,
-    whole(medianOf(name)),
-    whole(medianOf("plain")),
-    ...atMost(medianOf(name) / medianOf("plain"), MAX_RATIO),
-  ]);
+  const rows: string[][] = [];
+  for (const [shape, resultOf] of Object.entries(timedShapes)) {
+    const results = Array.from({ length: count }, (_, n) => resultOf(n));
+    writeFileSync(file, JSON.stringify({ version: "2.1.0", runs: [{ tool: { driver: { name: "bench" } }, results }] }));
+    const medianOf = await interleave(rounds, {
+      plain: () => msOf(["--eval", PARSE_AND_PRINT, file], empty),
+      "the report alone": () => msOf([command, "convert", file], empty),
+      "with the scanned files": () => msOf([command, "convert", file], checkout),
+    });
+    for (const name of ["the report alone", "with the scanned files"]) {
+      const [ms, plainMs] = [medianOf(name), medianOf("plain")];
+      rows.push([`${shape}, ${name}`, whole(ms), whole(plainMs), ...atMost(ms / plainMs, MAX_RATIO)]);
+    }
+  }
+  return rows;
 }
 
 export const measure: Measure = async ({ quick, scratch }) => {
-  const [megabytes, count, rounds] = quick ? [5, 2000, 1] : [200, 50_000, 5];
+  const [megabytes, count, rounds] = quick ? [5, 2000, 1] : [200, 50_000, 3];
   const command = installCommand(join(scratch, "installed"));
   const timings = await compare(command, scratch, count, rounds);
   const file = join(scratch, "report.sarif");
