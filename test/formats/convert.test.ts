@@ -63,8 +63,10 @@ test.for([
   [{ sbom: [{}] }, { status: "succeeded", scanners: [] }],
   [
     { findings: null, scanners: ["a"] },
-    { status: "succeeded", scanners: [] },
+    { status: "succeeded", scanners: ["a"] },
   ],
+  [{ scanners: ["a"] }, { status: "succeeded", scanners: ["a"] }],
+  [{ findings: null }, { status: "succeeded", scanners: [] }],
   [
     { findings: [], skipped_paths: ["a.c"], scanner_versions: { a: "1" }, suppressed: [{ reason: "suppressed" }] },
     {

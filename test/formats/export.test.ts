@@ -81,7 +81,9 @@ test("no job, and standing that is out of step with the findings, are refused", 
 
 test("SARIF reads back with each finding's place, severity and weakness, worst first", () => {
   const fields = { file_path: "my src/größe.js", cwe: ["CWE-95"], help_url: "https://docs.example/eval#why" };
-  const findings = ["critical", "high", "medium", "low"].map((severity) => aFinding({ severity, ...fields }));
+  const findings = ["unknown", "critical", "high", "medium", "low", "info"].map((severity) =>
+    aFinding({ severity, ...fields }),
+  );
   const text = exportFindings([aJob(findings.toReversed())], "sarif");
 
   expect(resultOf(text)).toMatchObject({ status: "succeeded", scanners: ["lint"], findings });

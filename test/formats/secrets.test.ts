@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { convertReport } from "../../shared/formats/index.ts";
 import { scratchFolder } from "../support/processes.ts";
-import { aNucleiEntry, aResult, aRun, aSarif, at, aZap, aZapAlert, inRegion, resultOf } from "./reports.ts";
+import { aBom, aNucleiEntry, aResult, aRun, aSarif, at, aZap, aZapAlert, inRegion, resultOf } from "./reports.ts";
 
 const KEY = "made-up-0123456789-secret";
 const rules = [{ id: "secret", properties: { tags: ["CWE-798"] } }];
@@ -107,4 +107,65 @@ test("what Nuclei extracted or logged in with is masked, also in the replies of 
 test("the evidence of a secret that ZAP found is masked", () => {
   const instances = [{ uri: "https://shop.example/app.js", evidence: KEY, otherinfo: `key=${KEY}` }];
   expect(sent(aZap([aZapAlert({ instances }), aZapAlert({ cweid: "798", instances })]))).not.toContain(KEY);
+});
+
+test.for([
+  ["tiger", "zebra", "login('PASSWORD')"],
+  ["tiger", "zebra", "DB_PASS=PASSWORD"],
+  ["hunter2", "hunter3", "mysql -pPASSWORD db"],
+] as const)("no hash tells %s from %s in a line that nobody flagged, such as %s", ([one, other, copy]) => {
+  const working = scratchFolder();
+  const scan = (password: string) => {
+    const line = copy.replace("PASSWORD", password);
+    writeFileSync(join(working, "b.py"), `eval(x)\n${line}\neval(y)\n`);
+    const partialFingerprints = { primaryLocationLineHash: btoa(password) };
+    const results = [
+      aResult({ ...at("b.py", 1), partialFingerprints }),
+      aResult({ ...at("b.py", 2, line), partialFingerprints }),
+      aResult(at("b.py", 3)),
+      aSecret(at("a.py", 1, `password = "${password}"`)),
+    ];
+    const { result } = convertReport(JSON.stringify(aSarif(results, {}, { rules })), { folders: { working } });
+    return result.findings.slice(0, 3);
+  };
+  expect(scan(one)).toEqual(scan(other));
+  expect(scan(one)[0]).toHaveProperty("below_hash");
+});
+
+test("no fingerprint confirms a guess of a weak password that a message or a neighbour's line hash covers", () => {
+  const scan = (password: string) => {
+    const above = aResult({ ...at("a.py", 1), partialFingerprints: { primaryLocationLineHash: btoa(password) } });
+    const telling = aResult({ message: { text: `It sends ${password}.` } });
+    const secret = aSecret(at("a.py", 2, `password = "${password}"`));
+    const login = aNucleiEntry({ info: { tags: "default-login" }, meta: { password } });
+    return [
+      ...resultOf(aSarif([above, telling, secret], {}, { rules })).findings.slice(0, 2),
+      resultOf([aNucleiEntry({ "extracted-results": [`root:${password}`] }), login]).findings[0],
+    ];
+  };
+  expect(scan("hunter2")).toEqual(scan("hunter3"));
+});
+
+test("a secret at the start of a traced flow is masked, though the flagged line only uses it", () => {
+  const location = { ...at("a.py", 1, '"hunter2"').locations[0], message: { text: `Source: '"hunter2"' @ 'a.py:1'` } };
+  const codeFlows = [{ threadFlows: [{ locations: [{ location }] }] }];
+  const results = [
+    aSecret({ ...at("a.py", 9, "connect(password=word)"), codeFlows }),
+    aResult(at("a.py", 1, 'word = "hunter2"')),
+  ];
+  expect(sent(aSarif(results, {}, { name: "Semgrep OSS", rules }))).not.toContain("hunter2");
+});
+
+test("a Nuclei template that logged in is not sent, since it lists its passwords", () => {
+  const template = btoa("payloads: {password: [tiger]}");
+  expect(sent(aNucleiEntry({ info: { tags: "default-login" }, "template-encoded": template }))).not.toContain(template);
+});
+
+test("the value of a private key or a password among CycloneDX components is masked", () => {
+  const components = [
+    ["private-key", KEY],
+    ["public-key", "for-all"],
+  ].map(([type, value]) => ({ name: type, cryptoProperties: { relatedCryptoMaterialProperties: { type, value } } }));
+  expect(sent(aBom({ components }))).not.toContain(KEY);
+  expect(sent(aBom({ components }))).toContain("for-all");
 });

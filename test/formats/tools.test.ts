@@ -89,6 +89,22 @@ test.for([
   expect(resultOf(aSarif(results, run))).not.toHaveProperty("skipped_paths");
 });
 
+test.for([
+  ["Semgrep's analysis across files", warned("Timeout during interfile analysis at line src/app.js:1:\n ")],
+  ["a whole folder", { invocations: [{ toolExecutionNotifications: [{ level: "error", ...at("src/") }] }] }],
+  ["what a run keeps in another file", { externalPropertyFileReferences: { invocations: [{ guid: "1" }] } }],
+] as const)("doubt about %s fails the scan", ([, run]) => {
+  expect(resultOf(aSarif([aResult()], run, { name: "Semgrep PRO" }))).toMatchObject({
+    status: "failed",
+    findings: [{}],
+  });
+});
+
+test("Nuclei's match in a file has its first line", () => {
+  const entry = aNucleiEntry({ type: "file", "matched-at": "a.ini", "matched-line": [4, 9] });
+  expect(resultOf(entry).findings).toMatchObject([{ file_path: "a.ini", line_number: 4 }]);
+});
+
 test("suppressed findings are listed once each, and more coarsely when they are too many", () => {
   const suppressions = [{ kind: "inSource" }];
   const listed = (count: number, fields: (n: number) => object) =>
@@ -104,6 +120,14 @@ test("suppressed findings are listed once each, and more coarsely when they are 
 
 const withFlaw = (fields: object, bom = {}) => resultOf(aBom({ vulnerabilities: [aVulnerability(fields)], ...bom }));
 const versions = (...listed: object[]) => ({ affects: [{ ref: "ref-left", versions: listed }] });
+
+test.for([
+  [{ aggregate: "incomplete_first_party_only", vulnerabilities: ["one"] }, "failed"],
+  [{ aggregate: "complete", vulnerabilities: ["one"] }, "succeeded"],
+  [{ aggregate: "incomplete", dependencies: ["ref-left"] }, "succeeded"],
+] as const)("CycloneDX with the composition %j has %s", ([composition, status]) => {
+  expect(withFlaw({}, { compositions: [composition] })).toMatchObject({ status, findings: [{}] });
+});
 
 test("CycloneDX without a vulnerability is a scan only if the user vouches for it", () => {
   for (const vulnerabilities of [[], undefined]) {

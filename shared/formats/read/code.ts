@@ -1,6 +1,6 @@
 // The hashes by which the service follows a finding through edits. Changing how one is made ends dismissals.
 import { hash } from "node:crypto";
-import { type FoundSecrets, type SecretClues, sealed } from "./secrets.ts";
+import { type FoundSecrets, isGuessable, type SecretClues, sealed } from "./secrets.ts";
 
 export interface CodeHashes {
   /** The first flagged line. */
@@ -27,6 +27,8 @@ export interface Code {
   hashes: CodeHashes;
   /** The secrets on the flagged lines, if any of those lines has one. */
   secrets?: string[];
+  /** Whether a tool's own hash of the line may cover a weak password. */
+  isNearPassword: boolean;
 }
 
 const MAX_FLAGGED_LINES = 1000;
@@ -36,28 +38,48 @@ const MAX_BLANK_LINES = 200;
 /** A longer line is hashed once, however many findings it has. */
 const MAX_LINE_CHARS = 1024;
 
+/** CodeQL's hash of a line runs on for so many characters, into the lines below. */
+const TOOL_HASH_CHARS = 100;
+/** What a line is taken to have, where nothing shows it. */
+const UNSEEN_LINE_CHARS = 5;
+
 export const LINE_BREAK = /\r\n?|\n/;
 
-/** The code of each finding in one file, or of none if nothing shows any. `text` is the file's, if it could be read. */
-export function codeIn(
+/** Adds the secrets in one file to `secrets`, and gives those of each finding. `text` is the file's, if it could be read. */
+export function learnSecrets(
   file: string | undefined,
   text: string | undefined,
   findings: Flagged[],
   secrets: FoundSecrets,
-): Code[] {
-  const secretLines = secrets.linesOf(file);
-  if (text === undefined && !findings.some(({ snippet, context, clues }) => snippet ?? context ?? clues)) return [];
-  const whole = text === undefined ? undefined : new Lines(text, 1, secretLines, true);
-  const spans = findings.map((flagged) => spanOf(flagged, whole, secretLines));
-  // All secrets are known before any line is hashed, since one may be the neighbour of any finding.
-  const own = spans.map(({ lines, first, last }, index) => {
-    const clues = findings[index]?.clues;
-    return clues && secrets.learn(clues, lines?.between(first, last) ?? [], first, secretLines);
+): (string[] | undefined)[] {
+  const known = { secrets, lines: secrets.linesOf(file) };
+  const whole = text === undefined ? undefined : new Lines(text, 1, known, true);
+  return findings.map((flagged) => {
+    if (!flagged.clues) return undefined;
+    const { lines, first, last } = spanOf(flagged, whole, known);
+    return secrets.learn(flagged.clues, lines?.between(first, last) ?? [], first, known.lines);
   });
-  return spans.map((span, index) => ({
-    hashes: hashesOf(span, findings[index]?.firstLine !== undefined),
-    secrets: secretsIn(span, secretLines, own[index]),
-  }));
+}
+
+/** The code of each finding in one file. The secrets of all files must be known, since any line may repeat one. */
+export function codeIn(file: string, text: string | undefined, findings: Flagged[], secrets: FoundSecrets): Code[] {
+  if (text === undefined && secrets.isEmpty && !findings.some(({ snippet, context }) => snippet ?? context)) return [];
+  const known = { secrets, lines: secrets.linesOf(file) };
+  const whole = text === undefined ? undefined : new Lines(text, 1, known, true);
+  return findings.map((flagged) => {
+    const span = spanOf(flagged, whole, known);
+    return {
+      hashes: hashesOf(span, flagged.firstLine !== undefined),
+      secrets: secretsIn(span, known.lines),
+      isNearPassword: !secrets.isEmpty && isNearPassword(span, known.lines),
+    };
+  });
+}
+
+/** The report's secrets, and the lines of one file that were flagged as such. */
+interface KnownSecrets {
+  secrets: FoundSecrets;
+  lines: Map<number, string[]>;
 }
 
 interface Span {
@@ -67,12 +89,12 @@ interface Span {
 }
 
 /** Takes the lines from the file if it agrees with the report, and otherwise from the report. */
-function spanOf(flagged: Flagged, whole: Lines | undefined, secretLines: Map<number, unknown>): Span {
+function spanOf(flagged: Flagged, whole: Lines | undefined, known: KnownSecrets): Span {
   const first = flagged.firstLine ?? 1;
-  const snippet = flagged.snippet === undefined ? undefined : new Lines(flagged.snippet, first, secretLines);
+  const snippet = flagged.snippet === undefined ? undefined : new Lines(flagged.snippet, first, known);
   const last = Math.min(Math.max(first, flagged.lastLine ?? 0, snippet?.last ?? 0), first + MAX_FLAGGED_LINES - 1);
   if (flagged.firstLine === undefined) return { lines: snippet, first, last };
-  const context = flagged.context && new Lines(flagged.context.text, flagged.context.firstLine, secretLines);
+  const context = flagged.context && new Lines(flagged.context.text, flagged.context.firstLine, known);
   // The context comes first: it has whole lines, and bandit's snippet is the wrong line for some calls.
   const quoted = context?.has(first) && context.has(snippet?.last ?? first) ? context : snippet;
   const agrees = whole?.has(first) && (!quoted || quoted.isPartOf(whole));
@@ -99,14 +121,24 @@ function neighbourHash(lines: string | undefined): string | undefined {
   return lines === undefined ? undefined : shortHash(lines.replace(/["',]/g, ""));
 }
 
-function secretsIn({ first, last }: Span, secretLines: Map<number, string[]>, own?: string[]): string[] | undefined {
-  if (own || secretLines.size === 0) return own;
+function secretsIn({ first, last }: Span, secretLines: Map<number, string[]>): string[] | undefined {
+  if (secretLines.size === 0) return undefined;
   const found: string[][] = [];
   for (let number = first; number <= last; number++) {
     const onLine = secretLines.get(number);
     if (onLine) found.push(onLine);
   }
   return found.length > 0 ? found.flat() : undefined;
+}
+
+function isNearPassword({ lines, first }: Span, secretLines: Map<number, string[]>): boolean {
+  for (let [number, chars] = [first, 0]; chars < TOOL_HASH_CHARS; number++) {
+    const flagged = secretLines.get(number);
+    if (flagged ? flagged.length === 0 || flagged.some(isGuessable) : lines?.repeatsSecret(number)) return true;
+    // The line break counts too.
+    chars += lines?.has(number) ? lines.hashed(number).length + 1 : UNSEEN_LINE_CHARS;
+  }
+  return false;
 }
 
 function shortHash(text: string): string {
@@ -124,19 +156,21 @@ class Lines {
   readonly #text: string;
   /** Where each line starts, and where one more would. Most lines of a file are never looked at. */
   readonly #starts = [0];
-  readonly #secretLines: Map<number, unknown>;
+  readonly #known: KnownSecrets;
   readonly #isWholeFile: boolean;
   readonly #squeezed = new Map<number, string>();
   #digests: Map<number, string> | undefined;
+  /** The lines from which `hashed` has taken a secret. */
+  #masked: Set<number> | undefined;
 
-  constructor(text: string, first: number, secretLines: Map<number, unknown>, isWholeFile = false) {
+  constructor(text: string, first: number, known: KnownSecrets, isWholeFile = false) {
     const plain = text.includes("\r") ? text.replace(/\r\n?/g, "\n") : text;
     for (let end = plain.indexOf("\n"); end >= 0; end = plain.indexOf("\n", end + 1)) this.#starts.push(end + 1);
     if (!plain.endsWith("\n")) this.#starts.push(plain.length + 1);
     this.#text = plain;
     this.#first = first;
     this.last = first + this.#starts.length - 2;
-    this.#secretLines = secretLines;
+    this.#known = known;
     this.#isWholeFile = isWholeFile;
   }
 
@@ -158,16 +192,24 @@ class Lines {
   /** What stands for the line in a hash. */
   hashed(number: number): string {
     const line = this.#withoutSpacing(number);
-    const isSecret = this.#secretLines.has(number);
-    if (!isSecret && line.length <= MAX_LINE_CHARS) return line;
+    const { secrets, lines: secretLines } = this.#known;
+    if (secrets.isEmpty && line.length <= MAX_LINE_CHARS) return line;
     this.#digests ??= new Map();
     let digest = this.#digests.get(number);
     if (digest === undefined) {
-      const safe = isSecret ? withoutSpacing(sealed(this.#line(number))) : line;
+      const text = this.#line(number);
+      const safeText = secretLines.has(number) ? sealed(text) : secrets.hashable(text);
+      if (safeText !== text) (this.#masked ??= new Set()).add(number);
+      const safe = safeText === text ? line : withoutSpacing(safeText);
       digest = safe.length <= MAX_LINE_CHARS ? safe : shortHash(safe);
       this.#digests.set(number, digest);
     }
     return digest;
+  }
+
+  repeatsSecret(number: number): boolean {
+    this.hashed(number);
+    return this.#masked?.has(number) ?? false;
   }
 
   /** The neighbours above or below a line. Undefined if the report quotes too few of them. */

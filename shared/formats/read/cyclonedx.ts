@@ -7,6 +7,7 @@ import { cvesIn, cwesIn, decoded, linkOf, listOf, objectOf, textOf, textsOf } fr
 import { steadyPath } from "./fingerprints.ts";
 import { withoutQuery } from "./pages.ts";
 import { DESCRIPTION_CHARS, type Reading, severityFrom, TITLE_CHARS } from "./reading.ts";
+import { MASK } from "./secrets.ts";
 
 /** The states of an analysis that leave no finding. One without a reason is a fix. */
 const NOT_FINDINGS = new Map<unknown, Suppression["reason"] | undefined>([
@@ -15,6 +16,8 @@ const NOT_FINDINGS = new Map<unknown, Suppression["reason"] | undefined>([
   ["resolved", undefined],
   ["resolved_with_pedigree", undefined],
 ]);
+
+const SECRET_MATERIAL = /^(?:(?:private-|secret-)?key|seed|shared-secret|password|credential|token)$/;
 
 export function isCycloneDx(value: JsonObject): boolean {
   return textOf(value.bomFormat)?.toLowerCase() === "cyclonedx";
@@ -25,7 +28,15 @@ export function readCycloneDx(bom: JsonObject, reading: Reading): void {
   // The subject of the SBOM is not a part of itself, but a vulnerability may affect it.
   const subject = objectOf(metadata.component);
   const components = [...nestedIn(subject, "components", reading), ...nestedIn(bom, "components", reading)];
-  for (const component of components) reading.addComponent(component);
+  for (const component of components) {
+    const material = objectOf(objectOf(component.cryptoProperties).relatedCryptoMaterialProperties);
+    if (material.value && SECRET_MATERIAL.test(textOf(material.type) ?? "")) material.value = MASK;
+    reading.addComponent(component);
+  }
+  for (const { aggregate, vulnerabilities } of listOf(bom.compositions).map(objectOf)) {
+    if (!textOf(aggregate)?.startsWith("incomplete") || listOf(vulnerabilities).length === 0) continue;
+    reading.fail(`The report says that its vulnerabilities are ${textOf(aggregate, 60)}.`);
+  }
 
   const tools = toolsOf(metadata.tools);
   const vulnerabilities = reading.objectsIn(bom.vulnerabilities, "vulnerabilities");

@@ -4,7 +4,7 @@ import { parseExact } from "../../contract/exact-json.ts";
 import { isJsonObject, type JsonObject } from "../../contract/fields.ts";
 import { limits } from "../../contract/limits.ts";
 import { severityOf } from "../../contract/severity.ts";
-import { cvesIn, cwesIn, linkOf, objectOf, textOf, textsOf } from "../values.ts";
+import { cvesIn, cwesIn, linkOf, listOf, objectOf, positionOf, textOf, textsOf } from "../values.ts";
 import { isAbsolute, steadyPath, withoutTimes } from "./fingerprints.ts";
 import { probedPage } from "./pages.ts";
 import { DESCRIPTION_CHARS, type Reading, TITLE_CHARS } from "./reading.ts";
@@ -90,10 +90,13 @@ function addEntry(entry: JsonObject, secrets: string[] | undefined, reading: Rea
   const file_path = place && isFile ? reading.source.relative(normalPath(place)) : undefined;
   const page = place && !isFile ? probedPage(place, parameter) : undefined;
   // One template can match several times at one place, such as once for each old version of TLS.
-  const extracted = extractedBy(entry).map((text) => (secrets ? sealed(withoutTimes(text)) : withoutTimes(text)));
+  const extracted = extractedBy(entry).map((text) =>
+    secrets ? sealed(withoutTimes(text)) : reading.secrets.mask(withoutTimes(text)),
+  );
   if (secrets) {
     // These hold the secret in any encoding, as in a header for basic authentication.
-    for (const key of ["request", "response", "curl-command", "interaction"]) if (entry[key]) entry[key] = MASK;
+    for (const key of ["request", "response", "curl-command", "interaction", "template-encoded"])
+      if (entry[key]) entry[key] = MASK;
     for (const key of ["extracted-results", "extracted_results"]) if (entry[key]) entry[key] = [MASK];
     reading.secrets.maskAll(objectOf(entry.meta), secrets);
     for (const key of ["matched-at", "url"]) {
@@ -109,6 +112,7 @@ function addEntry(entry: JsonObject, secrets: string[] | undefined, reading: Rea
       description: textOf(info.description, DESCRIPTION_CHARS) ?? title,
       severity: severityOf(info),
       file_path,
+      line_number: file_path ? positionOf(listOf(entry["matched-line"])[0]) : undefined,
       url: page?.url,
       method: textOf(entry.fuzzing_method),
       parameter,

@@ -57,7 +57,7 @@ export function readOwnResult(value: JsonObject, reading: Reading): void {
     if (error) reading.fail(`In the report, ${field}: ${error.issues[0]?.message}.`);
     else if (data) result[field] = data;
   }
-  if (findingKinds.some((kind) => Array.isArray(value[kind])))
+  if (Array.isArray(value.scanners) || findingKinds.some((kind) => Array.isArray(value[kind])))
     readScanners(value.scanners ?? (reading.vouchedScanner && [reading.vouchedScanner]), reading);
   else if (!hasResultList(value)) reading.note('The result has no list such as "findings": [], so it shows no scan.');
 

@@ -1,6 +1,6 @@
 // The code that a SARIF result quotes: what to hash, and what to mask.
 import { isJsonObject, type JsonObject } from "../../contract/fields.ts";
-import { objectOf, positionOf, textOf } from "../values.ts";
+import { listOf, objectOf, positionOf, textOf } from "../values.ts";
 import { type Flagged, LINE_BREAK, withoutSpacing } from "./code.ts";
 import type { Places } from "./sarif-places.ts";
 import type { Habits } from "./sarif-tools.ts";
@@ -38,16 +38,27 @@ function cluesOf(region: JsonObject, habits: Habits, message: string, snippet: s
   return { columns: start && end ? [start, end] : undefined, ...(habits.secretIn?.(message, snippet) ?? { message }) };
 }
 
+/** The code at the first step of each of a result's flows. */
+export function originsOf({ codeFlows }: JsonObject): string[] {
+  const threads = listOf(codeFlows).flatMap((flow) => listOf(objectOf(flow).threadFlows));
+  return threads.flatMap((thread) => {
+    const { location } = objectOf(listOf(objectOf(thread).locations)[0]);
+    return snippetOf(objectOf(objectOf(objectOf(location).physicalLocation).region)) ?? [];
+  });
+}
+
 /** The quoted code for a fingerprint, without its spacing. The lines around it are left out, since they change. */
 export function quotedCode(
   physical: JsonObject,
   { firstLine, context }: Flagged,
   hasSecret: boolean,
+  secrets: FoundSecrets,
 ): string | undefined {
   const code =
     textOf(objectOf(objectOf(physical.region).snippet).text, IDENTITY_CHARS) ??
     textOf(firstLine && context ? context.text.split(LINE_BREAK)[firstLine - context.firstLine] : "", IDENTITY_CHARS);
-  return code && withoutSpacing(hasSecret ? sealed(code) : code);
+  if (!code || secrets.isEmpty) return code && withoutSpacing(code);
+  return withoutSpacing(hasSecret ? sealed(code) : code.replace(/.+/g, (line) => secrets.hashable(line)));
 }
 
 /** Masks the lines with secrets wherever the result quotes them. Of a result that is a secret, it masks all code. */
@@ -56,6 +67,8 @@ export function maskCode(result: JsonObject, isSecret: boolean, places: Places, 
   for (const holder of holdersIn(result)) {
     if (!isJsonObject(holder)) continue;
     if (isSecret && holder.snippet !== undefined) holder.snippet = { text: MASK };
+    // Semgrep quotes the code of each step in the step's message.
+    if (isSecret && holder !== result && isJsonObject(holder.message)) holder.message = { text: MASK };
     if (isSecret || !(holder.region ?? holder.contextRegion)) continue;
     const secretLines = secrets.linesOf(places.artifactOf(holder.artifactLocation ?? result.analysisTarget).file_path);
     for (const region of [holder.region, holder.contextRegion].map(objectOf)) {

@@ -13,8 +13,9 @@ interface Setting {
 export function checkRun(run: JsonObject, name: string, setting: Setting, reading: Reading): void {
   const fail = (cause: string): void => reading.fail(`${name} did not scan in full: ${cause}`);
   if (run.results === undefined || run.results === null) fail("its run has no list of results.");
-  if (listOf(objectOf(run.externalPropertyFileReferences).results).length > 0) {
-    reading.fail(`${name} keeps results in other files, which are not read.`);
+  for (const part of ["results", "invocations"]) {
+    if (listOf(objectOf(run.externalPropertyFileReferences)[part]).length === 0) continue;
+    reading.fail(`${name} keeps ${part} in other files, which are not read.`);
   }
   for (const invocation of [run.invocations].flat().map(objectOf)) {
     const notices = [invocation.toolExecutionNotifications, invocation.toolConfigurationNotifications]
@@ -29,6 +30,7 @@ export function checkRun(run: JsonObject, name: string, setting: Setting, readin
     if (startFailure) fail(`it could not be started: ${startFailure}`);
     const isError = new Set(errors);
     for (const notice of notices) {
+      if (setting.habits.failureNotice?.test(textIn(notice) ?? "")) fail(`it says: ${textIn(notice)}`);
       const files = unreadFiles(notice, isError.has(notice), setting);
       for (const file of files) reading.skip(file);
       if (files.length > 0 || !isError.has(notice)) continue;
@@ -43,8 +45,8 @@ function unreadFiles(notice: JsonObject, isError: boolean, { places, habits }: S
     (location) => objectOf(objectOf(location).physicalLocation).artifactLocation,
   );
   const files = [{ uri: unparsed ?? timedOut }, ...named].map((location) => places.artifactOf(location).file_path);
-  // The scan's own folder is no file: an error about it leaves all in doubt.
-  return files.filter((file): file is string => file !== undefined && file !== "." && file !== "./");
+  // A folder is no file: an error about one leaves all in doubt.
+  return files.filter((file): file is string => file !== undefined && file !== "." && !file.endsWith("/"));
 }
 
 function textIn({ message, exception, descriptor }: JsonObject = {}): string | undefined {

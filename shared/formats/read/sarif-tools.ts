@@ -15,6 +15,8 @@ export interface Habits {
   unreadFileRules?: RegExp;
   /** Finds the file that could not be examined in the text of a notification, whatever its level. */
   unreadFileNotice?: RegExp;
+  /** Finds a notification that leaves the whole scan in doubt, whatever its level and whichever file it names. */
+  failureNotice?: RegExp;
   /** The rules whose results are secrets, beside those with a secret's CWE or tag. */
   secretRules?: RegExp;
   /** Where a secret is, if that is known. */
@@ -37,7 +39,13 @@ const HABITS: [tool: RegExp, habits: Habits][] = [
   [/^trivy/i, { hasNoColumns: true, secretIn: () => ({}) }],
   [/grype/i, { zeroIsUnrated: true }],
   [/^(?:checkov|bridgecrew|prisma)/i, { secretRules: /^(?:CKV_SECRET|BC_GIT)_/, secretIn: () => ({}) }],
-  [/^(?:sem|open)grep/i, { unreadFileNotice: /^[\w ]+? (?:at line (.+?):\d+|when running \S+ on (.+?)):$/m }],
+  [
+    /^(?:sem|open)grep/i,
+    {
+      unreadFileNotice: /^[\w ]+? (?:at line (.+?):\d+|when running \S+ on (.+?)):$/m,
+      failureNotice: /^\w+ during interfile analysis/,
+    },
+  ],
 ];
 
 export function habitsOf(scanner: string | undefined): Habits {

@@ -44,6 +44,9 @@ export function titleOf(message: string | undefined, rule: Rule): string | undef
 }
 
 export function severityOfResult(result: JsonObject, rule: Rule, rules: Rules, habits: Habits): RankedSeverity {
+  // Werkbank's own export rates these two as GitHub needs it, and names them beside that.
+  const { severity, target_id } = objectOf(result.properties);
+  if (target_id !== undefined && (severity === "info" || severity === "unknown")) return severity;
   const own = scoreOf(result);
   const score = own === "unknown" ? (rule.score ?? own) : (own ?? rule.score);
   const stated = statedSeverityOf(result);

@@ -2,11 +2,11 @@
 import { isJsonObject, type JsonObject } from "../../contract/fields.ts";
 import { limits } from "../../contract/limits.ts";
 import { cvesIn, linkOf, listOf, objectOf, positionOf, textOf } from "../values.ts";
-import { type Code, codeIn, type Flagged } from "./code.ts";
+import { type Code, codeIn, type Flagged, learnSecrets } from "./code.ts";
 import { steadyPath, steadyText } from "./fingerprints.ts";
 import { probedPage } from "./pages.ts";
 import type { Reading } from "./reading.ts";
-import { dropToolHashes, flaggedAt, maskCode, quotedCode } from "./sarif-code.ts";
+import { dropToolHashes, flaggedAt, maskCode, originsOf, quotedCode } from "./sarif-code.ts";
 import { type Artifact, Places } from "./sarif-places.ts";
 import { cwesOf, type Rule, Rules, ruleIdOf } from "./sarif-rules.ts";
 import { checkRun } from "./sarif-run.ts";
@@ -90,6 +90,7 @@ function addEntries(result: JsonObject, run: Run, entries: Entry[]): void {
     const physical = objectOf(location.physicalLocation);
     const artifact = run.places.artifactOf(physical.artifactLocation ?? result.analysisTarget);
     const flagged = flaggedAt(physical, run.habits, secretMessage);
+    if (flagged.clues) flagged.clues.origins = originsOf(raw);
     entries.push({ run, raw, rule, rule_id, message, cwe, inPackage, location, artifact, flagged, code: undefined });
   }
 }
@@ -112,7 +113,7 @@ function resultsByPlace(result: JsonObject, locations: unknown[]): JsonObject[] 
   return Array.from(places.values(), (location, n) => ({ ...(n === 0 ? result : common), locations: [location] }));
 }
 
-/** Goes file by file, so that each is read once and only one is in memory. */
+/** Goes file by file, so that only one is in memory. Those with secrets are read once before, to learn them. */
 function addCode(entries: Entry[], { source, secrets }: Reading): void {
   const byFile = new Map<unknown, Entry[]>();
   for (const entry of entries) {
@@ -123,12 +124,24 @@ function addCode(entries: Entry[], { source, secrets }: Reading): void {
     if (inFile) inFile.push(entry);
     else byFile.set(file_path ?? entry, [entry]);
   }
-  for (const inFile of byFile.values()) {
-    const { file_path, paths = [], text } = inFile[0]?.artifact ?? {};
+  const partsOf = (inFile: Entry[]): [text: string | undefined, findings: Flagged[]] => {
+    const { paths = [], text } = inFile[0]?.artifact ?? {};
     const flagged = inFile.map((entry) => entry.flagged);
-    const hasLines = flagged.some(({ firstLine }) => firstLine);
-    const codes = codeIn(file_path, hasLines ? (text ?? source.read(paths)) : undefined, flagged, secrets);
-    for (const [index, entry] of inFile.entries()) entry.code = codes[index];
+    return [flagged.some(({ firstLine }) => firstLine) ? (text ?? source.read(paths)) : undefined, flagged];
+  };
+  const ownSecrets = new Map<Entry, string[] | undefined>();
+  for (const inFile of byFile.values()) {
+    const found = inFile.filter(({ flagged }) => flagged.clues);
+    if (found.length === 0) continue;
+    const learned = learnSecrets(found[0]?.artifact.file_path, ...partsOf(found), secrets);
+    for (const [index, entry] of found.entries()) ownSecrets.set(entry, learned[index]);
+  }
+  for (const [file, inFile] of byFile) {
+    const codes = typeof file === "string" ? codeIn(file, ...partsOf(inFile), secrets) : [];
+    for (const [index, entry] of inFile.entries()) {
+      const [code, own] = [codes[index], ownSecrets.get(entry)];
+      entry.code = own ? { hashes: {}, isNearPassword: false, ...code, secrets: own } : code;
+    }
   }
 }
 
@@ -156,14 +169,14 @@ function addEntry(entry: Entry, reading: Reading): void {
   const page = address ? probedPage(address) : undefined;
   const physical = objectOf(entry.location.physicalLocation);
   const severity = severityOfResult(raw, rule, run.rules, run.habits);
-  const quoted = file_path && quotedCode(physical, entry.flagged, code?.secrets !== undefined);
+  const quoted = file_path && quotedCode(physical, entry.flagged, code?.secrets !== undefined, reading.secrets);
   const message = reading.secrets.isEmpty ? entry.message : maskedMessage(entry, reading);
   const title = titleOf(message, rule) ?? rule_id ?? "Untitled finding";
   if (file_path && run.habits.unreadFileRules?.test(rule_id ?? "")) reading.skip(file_path);
 
   // Of the tools' own fingerprints, only this one is known to ignore line numbers. After its colon comes a count.
   const toolHash = quoted || textOf(objectOf(raw.partialFingerprints).primaryLocationLineHash)?.split(":")[0];
-  const said = (code?.secrets?.some(isGuessable) ? message : entry.message) ?? "";
+  const said = (code?.secrets && !code.secrets.some(isGuessable) ? entry.message : message) ?? "";
   const identity = inPackage
     ? [inPackage.component, inPackage.version]
     : [
@@ -206,7 +219,7 @@ function addEntry(entry: Entry, reading: Reading): void {
 /** Masks the result, and gives its message. That comes before any cut, which could fall inside a secret. */
 function maskedMessage({ run, raw, rule, flagged, code }: Entry, { secrets }: Reading): string | undefined {
   maskCode(raw, flagged.clues !== undefined, run.places, secrets);
-  if (code?.secrets) dropToolHashes(raw);
+  if (code?.secrets || code?.isNearPassword) dropToolHashes(raw);
   const holder = { message: raw.message };
   secrets.maskAll(holder, code?.secrets);
   return messageOf(holder, rule);

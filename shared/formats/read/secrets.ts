@@ -18,9 +18,13 @@ export interface SecretClues {
   columns?: [start: number, end: number];
   /** A message that may quote it. */
   message?: string;
+  /** The code from which it flows to the flagged lines. */
+  origins?: string[];
 }
 
 const QUOTED = /(?<!\w\w)(?:"[^"\n]*"|'[^'\n]*'|`[^`\n]*`)/g;
+/** The value at the end of a line of settings. */
+const BARE_VALUE = /(?<=[=:] ?)[^\s=:]{4,}(?=\s*$)/;
 const LONG_WORD = /[\w+/-]{20,}/g;
 /** The name that a line gives its value. */
 const NAME = /^\s{0,200}(?:[a-z]{1,20} {1,9}){0,4}[\w$.(*-]{0,80} {0,40}(?=[=:]\s*[^\s=])/i;
@@ -88,7 +92,9 @@ export class FoundSecrets {
     const holdsExact = (line: string): boolean => exact?.some((part) => part !== "" && line.includes(part)) ?? false;
     const isLocated = clues.exact === "" || lines.some(holdsExact);
     const guesses = isLocated ? [] : guessesFrom(clues, lines);
-    const secrets = [...new Set([...(exact ?? []), ...guesses])].filter(Boolean);
+    const secrets = [
+      ...new Set([...(exact ?? []), ...guesses, ...(clues.origins ?? []).flatMap(stringsIn).slice(0, MAX_GUESSES)]),
+    ].filter(Boolean);
     this.#isEmpty = false;
     for (const secret of secrets) this.add(secret);
     for (const [index, line] of (lines.length > 0 ? lines : [MASK]).entries()) {
@@ -105,9 +111,21 @@ export class FoundSecrets {
     return near.reduce((rest, secret) => (rest.includes(secret) ? maskWord(rest, secret) : rest), masked);
   }
 
-  /** Masks any secret that is a string in this code, however common a word it is. */
-  maskStrings(code: string): string {
-    return code.replace(QUOTED, (string) => (this.#all.has(string.slice(1, -1)) ? `"${MASK}"` : string));
+  /** Masks any secret that is a string or a setting's value in this line, however common a word it is. */
+  maskStrings(code: string, minChars = 1): string {
+    return code
+      .replace(QUOTED, (string) =>
+        string.length - 2 >= minChars && this.#all.has(string.slice(1, -1)) ? `"${MASK}"` : string,
+      )
+      .replace(BARE_VALUE, (value) => (this.#all.has(value) ? MASK : value));
+  }
+
+  /**
+   * What a hash may be made of, for code that nobody flagged as a secret and that may repeat one. The shortest strings
+   * stay, since scanners take many of them for passwords, and hashes should not come and go with those findings.
+   */
+  hashable(code: string): string {
+    return this.#all.size === 0 ? code : this.mask(this.maskStrings(code, 4));
   }
 
   /** Masks every text in the value, in place. */

@@ -43,7 +43,7 @@ const ADVICE =
 const explained = (n: number) => ({ ...typical(n), message: { text: typical(n).message.text + ADVICE.repeat(8) } });
 /** About 1.5 KB each. A long message is the harder case, since it is hashed, and printed as the description too. */
 const timedShapes = { "Code flows": tracedBy(9), "Long messages": explained };
-const shapes = { "With code flows": tracedBy(20), "With a snippet": typical, "A message and a place only": bare };
+const shapes = { "With code flows": tracedBy(20), "A message and a place only": bare };
 
 /** Gives the number of results. The tool's name is not Latin-1, which doubles the size of the text in memory. */
 async function writeReport(file: string, bytes: number, resultOf: (n: number) => object) {
