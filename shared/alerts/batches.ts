@@ -1,5 +1,5 @@
 // Gives one batch of a job's findings their alerts. A scan then updates those alerts, and a trial only counts them.
-import { digest } from "../db/documents.ts";
+import { digest, groupBy } from "../db/documents.ts";
 import type { EndedJob } from "../queue/record.ts";
 import type { FindingBatch } from "../reports/read.ts";
 import {
@@ -14,6 +14,7 @@ import {
   readDecisions,
   readPairings,
   readTallies,
+  restOf,
 } from "./matches.ts";
 import { type Trace, traceFields } from "./matching.ts";
 import { type Alerts, prefixOf } from "./record.ts";
@@ -43,7 +44,7 @@ export async function decideFirst(
   }
   let decisions = { decided, undecided: leftovers.map(nameOf) };
   if (decided.length > 0 || sightings.some(({ key }) => key)) {
-    decisions = await keepDecisions(tenant, job, batch, decisions, "first");
+    decisions = await keepDecisions(tenant, job, batch, decisions);
   }
   const undecided = new Set(decisions.undecided);
   const traces = withDistinctNames(sightings.filter((sighting) => undecided.has(nameOf(sighting)))).map(traceOf);
@@ -62,25 +63,20 @@ export async function decideRest(
   now: Date,
 ): Promise<void> {
   const batch = placeOf(start);
-  const first = await readDecisions(tenant, job, batch);
-  if (!first?.undecided.length && !first?.rest) return;
-  const rest = new Set(first.rest ?? first.undecided);
-  // These come after all that were decided first, whatever their place in the report.
+  const undecided = new Set((await readDecisions(tenant, job, batch))?.undecided);
+  if (undecided.size === 0) return;
+  // These are applied after all that were decided first, so their places must sort after all of those.
   const sightings = sightingsIn(scanOf(job), findings)
-    .filter((sighting) => rest.has(nameOf(sighting)))
+    .filter((sighting) => undecided.has(nameOf(sighting)))
     .map((sighting) => ({ ...sighting, place: `r${sighting.place}` }));
 
-  let decisions: Parameters<typeof matchesBy>[0] = first;
-  if (!first.rest) {
-    const paired = await readPairings(tenant, job, first.undecided);
-    const names = new Set(paired.map(([name]) => name));
-    const unpaired = withDistinctNames(sightings).filter((sighting) => !names.has(nameOf(sighting)));
-    const alerts = await Holders.of(tenant, job, unpaired);
-    const opened = unpaired.map((sighting): Decision => [nameOf(sighting), alerts.returnedOrNew(sighting)]);
-    const last = { decided: [...first.decided, ...paired, ...opened], undecided: [], rest: first.undecided };
-    decisions = await keepDecisions(tenant, job, batch, last, "last");
-  }
-  await apply(tenant, job, `r${batch}`, matchesBy(decisions, sightings), [], now);
+  const paired = await readPairings(tenant, job, [...undecided]);
+  const names = new Set(paired.map(([name]) => name));
+  const unpaired = withDistinctNames(sightings).filter((sighting) => !names.has(nameOf(sighting)));
+  const alerts = await Holders.of(tenant, job, unpaired);
+  const opened = unpaired.map((sighting): Decision => [nameOf(sighting), alerts.returnedOrNew(sighting)]);
+  const decisions = await keepDecisions(tenant, job, restOf(batch), { decided: [...paired, ...opened], undecided: [] });
+  await apply(tenant, job, restOf(batch), matchesBy(decisions, sightings), [], now);
 }
 
 function withDistinctNames(sightings: Sighting[]): Sighting[] {
@@ -96,7 +92,7 @@ function traceOf(sighting: Sighting): Trace {
 class Holders {
   readonly glances: Glance[];
   readonly #job: EndedJob;
-  readonly #byIdentity = new Map<string, Glance[]>();
+  readonly #byIdentity: Map<string, Glance[]>;
   readonly #usedIds: Set<string>;
   readonly #returned = new Set<string>();
 
@@ -109,9 +105,7 @@ class Holders {
     this.glances = glances;
     this.#job = job;
     this.#usedIds = new Set(glances.map(({ _id }) => _id));
-    for (const glance of glances) {
-      if (!this.#byIdentity.get(glance.identity)?.push(glance)) this.#byIdentity.set(glance.identity, [glance]);
-    }
+    this.#byIdentity = groupBy(glances, ({ identity }) => identity);
   }
 
   /** The id of the finding's alert, if that needs no matching. */

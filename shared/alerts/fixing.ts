@@ -3,6 +3,7 @@
 import { randomUUID } from "node:crypto";
 import type { AnyBulkWriteOperation } from "mongodb";
 import type { AlertChanges } from "../contract/views.ts";
+import { groupBy } from "../db/documents.ts";
 import type { EndedJob } from "../queue/record.ts";
 import { changingCounts } from "../targets/counts.ts";
 import { type Matches, readTallies } from "./matches.ts";
@@ -44,14 +45,10 @@ async function writeFixes(tenant: Alerts, job: EndedJob, gone: AlertRecord[], no
   if (gone.length === 0) return true;
   const { key, job_id, submitted, at, target_id } = scanOf(job);
   const reasonOf = suppressedBy(job);
-  const groups = new Map<string, { ids: string[]; read: string; reason: ReturnType<typeof reasonOf> }>();
-  for (const alert of gone) {
-    const reason = reasonOf(alert);
-    const name = `${alert.revision} ${reason}`;
-    if (!groups.get(name)?.ids.push(alert._id)) groups.set(name, { ids: [alert._id], read: alert.revision, reason });
-  }
   const revision = randomUUID();
-  const writes = [...groups.values()].map(({ ids, read, reason }): AnyBulkWriteOperation<AlertRecord> => {
+  const groups = groupBy(gone, (alert) => `${alert.revision} ${reasonOf(alert)}`);
+  const writes = [...groups.values()].map((group): AnyBulkWriteOperation<AlertRecord> => {
+    const [ids, read, reason] = [group.map(({ _id }) => _id), group[0].revision, reasonOf(group[0])];
     const $set = {
       state: "fixed",
       fixed_at: at,

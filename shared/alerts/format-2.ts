@@ -8,8 +8,9 @@ import type { Item } from "../contract/result.ts";
 import { insertNew, updateFor } from "../db/documents.ts";
 import type { Step } from "../db/migrations.ts";
 import { fingerprintOf, parseFinding } from "../findings/copy.ts";
-import type { Queue } from "../queue/record.ts";
+import type { EndedJob, Queue } from "../queue/record.ts";
 import type { Reports } from "../reports/record.ts";
+import type { CheckRecord } from "../targets/record.ts";
 import type { Matches } from "./matches.ts";
 import { type AlertRecord, type Alerts, ensureAlertIndexes } from "./record.ts";
 import { textHashOf } from "./sighting.ts";
@@ -86,6 +87,25 @@ function packageOf({ component, title, description, raw }: Item): Item {
       );
   const [, name, version] = matches.find(Boolean) ?? [];
   return name ? { component: name, version } : {};
+}
+
+/**
+ * Format 2 left an alert dismissed when its finding went, where it is fixed now. Until the next scan does that, the
+ * target's checks tell which those are. Their dismissals must not pass to a later flaw in the same file.
+ */
+export async function goneInFormat2(
+  { targets }: Alerts,
+  { job }: EndedJob,
+  alerts: AlertRecord[],
+): Promise<(alert: AlertRecord) => boolean> {
+  const mayBeGone = ({ state, scope, file_path, component }: AlertRecord): boolean =>
+    state === "dismissed" && scope === undefined && file_path !== undefined && component === undefined;
+  const target = alerts.some(mayBeGone) ? await targets.findOne({ _id: job.target_id }) : undefined;
+  const wasMissedBy = (alert: AlertRecord, { type, ran, last_complete }: CheckRecord): boolean =>
+    ran.includes(alert.scanner) &&
+    type === (alert.last_job_type ?? type) &&
+    (last_complete?.at ?? 0) > alert.last_seen_at;
+  return (alert) => mayBeGone(alert) && (target?.checks ?? []).some((check) => wasMissedBy(alert, check));
 }
 
 /** Their ids stay as they are. */

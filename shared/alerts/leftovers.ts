@@ -1,6 +1,8 @@
 // Finds alerts for a job's leftovers, a few families at a time, so that memory does not grow with the scan. It changes
 // no alert, so a repeat comes to the same pairs.
+import { groupBy } from "../db/documents.ts";
 import type { EndedJob } from "../queue/record.ts";
+import { goneInFormat2 } from "./format-2.ts";
 import {
   addLeftovers,
   addPairings,
@@ -14,7 +16,7 @@ import {
   readTallies,
 } from "./matches.ts";
 import { type Candidate, pairUp, type Trace, traceFields } from "./matching.ts";
-import { examinedBy } from "./proof.ts";
+import { examinedBy, inScopeOf } from "./proof.ts";
 import type { AlertRecord, Alerts } from "./record.ts";
 import { scanOf } from "./sighting.ts";
 import type { Search } from "./terms.ts";
@@ -24,7 +26,7 @@ const LEFTOVERS_AT_ONCE = 1000;
 const MAX_FAMILY = 50_000;
 
 const CANDIDATE = Object.fromEntries(
-  [...traceFields, "scanner", "state", "last_job_type", "scope", "terms"].map((field) => [field, 1]),
+  [...traceFields, "scanner", "state", "last_job_type", "scope", "last_seen_at", "terms"].map((field) => [field, 1]),
 );
 
 /** Matches the next families after one. Returns the last of them, or undefined if there are no more. */
@@ -36,10 +38,8 @@ export async function matchLeftovers(
 ): Promise<string | undefined> {
   const { leftovers, hasMore } = await nextLeftovers(tenant, job, search, after);
   const families = new Map<string, { findings: Trace[]; alerts: Candidate[] }>();
-  for (const leftover of leftovers) {
-    const name = familyOfLeftover(leftover);
-    if (!families.get(name)?.findings.push(leftover.trace))
-      families.set(name, { findings: [leftover.trace], alerts: [] });
+  for (const [name, members] of groupBy(leftovers, familyOfLeftover)) {
+    families.set(name, { findings: members.map(({ trace }) => trace), alerts: [] });
   }
   const { names, alerts } = await readFamilies(tenant, job, [...families.keys()]);
   const reported = await readTallies(
@@ -47,11 +47,16 @@ export async function matchLeftovers(
     job,
     alerts.map(({ _id }) => _id),
   );
-  const isExamined = examinedBy(job);
+  const [isInScope, isExamined, wasGone] = [inScopeOf(job), examinedBy(job), await goneInFormat2(tenant, job, alerts)];
   for (const alert of alerts) {
     // Claims are made by the search nearby, which must not mind its own when it is repeated.
     if (search === "nearby" ? reported.get(alert._id) : reported.has(alert._id)) continue;
-    const candidate = { ...alert, isDismissed: alert.state === "dismissed", mayMove: isExamined(alert) };
+    const candidate = Object.assign(alert, {
+      isDismissed: alert.state === "dismissed",
+      isInScope: isInScope(alert),
+      mayMove: isExamined(alert),
+      wasGone: wasGone(alert),
+    });
     for (const term of alert.terms) families.get(term)?.alerts.push(candidate);
   }
 

@@ -1,7 +1,6 @@
 // What a job keeps of its matching: which alert each finding belongs to, and how often it reported each. Whoever decides
 // first writes the decision here, and a rival or a repeat follows it. It all goes with the job.
 import type { Collection } from "mongodb";
-import { readCurrent } from "../db/client.ts";
 import { idsUnder, insertNew } from "../db/documents.ts";
 import type { JobRecord } from "../queue/record.ts";
 import type { Trace } from "./matching.ts";
@@ -15,14 +14,12 @@ export interface Matches {
 /** For the findings with this name: their alert, whether that is in doubt, and whether matching paired the two. */
 export type Decision = [name: string, alert_id: string, how?: "paired" | "in_doubt"];
 
-/** For one batch. A finding that is in neither list belongs to the alert whose id is its identity. */
+/** For one batch, or for what it left undecided. A finding that is in neither list belongs to the alert whose id is its identity. */
 export interface Decisions {
   _id: string;
   decided: Decision[];
   /** The names of the findings that wait for matching. */
   undecided: string[];
-  /** Those names, once they are decided too. */
-  rest?: string[];
 }
 
 /** A finding that is not where an alert was. They sort by family. */
@@ -67,22 +64,19 @@ export function readDecisions({ matches }: Matches, job: JobRecord, batch: strin
   return matches.findOne<Decisions>({ _id: idOf(job, "batch", batch) });
 }
 
-/** Keeps the first decisions on a batch, and then the first that leave nothing undecided. Returns those that stand. */
+/** Returns the decisions that stand, which are a rival's if it kept its own first. */
 export async function keepDecisions(
   tenant: Matches,
   job: JobRecord,
   batch: string,
   decisions: Omit<Decisions, "_id">,
-  when: "first" | "last",
 ): Promise<Omit<Decisions, "_id">> {
-  const { matches } = tenant;
-  const _id = idOf(job, "batch", batch);
-  const isKept =
-    when === "first"
-      ? (await insertNew(matches, [{ _id, ...decisions }])).size === 0
-      : (await matches.updateOne({ _id, undecided: { $ne: [] } }, { $set: decisions })).matchedCount === 1;
-  return isKept ? decisions : ((await readCurrent(matches, () => readDecisions(tenant, job, batch))) ?? decisions);
+  const taken = await insertNew(tenant.matches, [{ _id: idOf(job, "batch", batch), ...decisions }]);
+  return (taken.size > 0 && (await readDecisions(tenant, job, batch))) || decisions;
 }
+
+/** The name for the decisions on what a batch left undecided. It sorts right after the batch's own. */
+export const restOf = (batch: string): string => `${batch}r`;
 
 /** The decisions on the batches that hold the findings from one place to another. */
 export async function decisionsBetween(
@@ -92,7 +86,7 @@ export async function decisionsBetween(
   last: string,
 ): Promise<Decision[]> {
   const decided: Decision[] = [];
-  const ids = { $gt: idOf(job, "batch", ""), $lte: idOf(job, "batch", last) };
+  const ids = { $gt: idOf(job, "batch", ""), $lte: idOf(job, "batch", restOf(last)) };
   for await (const batch of matches.find<Decisions>({ _id: ids }, { sort: { _id: -1 }, batchSize: 2 })) {
     decided.push(...batch.decided);
     if (batch._id <= idOf(job, "batch", first)) break;

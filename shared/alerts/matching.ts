@@ -3,6 +3,7 @@
 // No single hash is both stable and specific, so this goes in passes, strongest evidence first. A pass groups what is
 // still unpaired by one key, and pairs two groups in line order only if they are of equal size. Findings and alerts
 // are of one family, and so of one scanner and rule.
+import { groupBy } from "../db/documents.ts";
 import type { Shown } from "./record.ts";
 import { type Search, siteOf, withoutQuery } from "./terms.ts";
 
@@ -31,8 +32,12 @@ export type Trace = Pick<Shown, (typeof traceFields)[number]>;
 export interface Candidate extends Trace {
   _id: string;
   isDismissed: boolean;
-  /** The scan would have reported it at its old place. Otherwise it may still be there, and must not move away. */
+  /** The job was meant to look at its old place. If it failed, only the strongest evidence moves the alert away. */
+  isInScope: boolean;
+  /** The job would have reported it at its old place. */
   mayMove: boolean;
+  /** Format 2 left it dismissed when its finding went, so this is a return at best. */
+  wasGone: boolean;
 }
 
 export interface Pair {
@@ -42,7 +47,7 @@ export interface Pair {
 }
 
 /** What a finding and an alert must share. A trace with no key takes no part in the pass. */
-type Key = (trace: Trace) => unknown[] | undefined;
+type Key = (trace: Trace) => string | undefined;
 
 interface Pass {
   key: Key;
@@ -50,38 +55,50 @@ interface Pass {
   alerts?: (alert: Candidate) => boolean;
   /** Also pairs groups of unequal size, as far as they go. An alert must not be called fixed while it may be there. */
   isUneven?: true;
+  /** The alert goes on, but the likeness is too weak for its dismissal. */
+  isWeak?: true;
 }
-
-const segmentsOf = ({ file_path }: Trace): string[] | undefined => file_path?.normalize().split(/[\\/]/);
-const request = ({ method, parameter, component }: Trace): unknown[] => [method, parameter, component];
-const here = (trace: Trace): unknown[] => [segmentsOf(trace), trace.url, request(trace)];
-
-/** The same place but for the folders at the path's start, from the longest end of the path to the file's name alone. */
-const PATH_ENDS = [4, 3, 2, 1].map((count) => (trace: Trace) => [
-  segmentsOf(trace)?.slice(-count),
-  trace.url,
-  request(trace),
-]);
-
-const all =
-  (...keys: Key[]): Key =>
-  (trace) => {
-    const parts = keys.map((key) => key(trace));
-    return parts.includes(undefined) ? undefined : parts;
-  };
 
 const field =
   (name: keyof Trace): Key =>
   (trace) =>
-    trace[name] === undefined ? undefined : [trace[name]];
+    trace[name] === undefined ? undefined : JSON.stringify(trace[name]);
+
+const all =
+  (...keys: Key[]): Key =>
+  (trace) => {
+    let joined = "";
+    for (const key of keys) {
+      const part = key(trace);
+      if (part === undefined) return undefined;
+      joined += `${part},`;
+    }
+    return joined;
+  };
+
+/** For a key that many passes ask for. */
+function remembered(key: (trace: Trace) => unknown[]): Key {
+  const keys = new WeakMap<Trace, string>();
+  return (trace) => keys.get(trace) ?? keys.set(trace, JSON.stringify(key(trace))).get(trace);
+}
+
+const request = remembered(({ method, parameter, component }) => [method, parameter, component]);
+/** A place by the last names of its path, or with 0 by all of them. */
+const placeBy = (names: number): Key =>
+  remembered((trace) => [trace.file_path?.normalize().split(/[\\/]/).slice(-names), trace.url, request(trace)]);
+
+const here = placeBy(0);
+/** The same place but for the folders at the path's start, from the longest end of the path to the file's name alone. */
+const PATH_ENDS = [4, 3, 2, 1].map(placeBy);
 
 const [line, above, below] = [field("line_hash"), field("above_hash"), field("below_hash")];
 const [title, component, version] = [field("title"), field("component"), field("version")];
-const position: Key = all(field("line_number"), ({ column_number }) => [column_number]);
+const position: Key = all(field("line_number"), ({ column_number }) => String(column_number));
 /** Without the number that a reader puts behind the fingerprint of a twin. */
-const fingerprint: Key = (trace) => [trace.fingerprint.replace(/^([0-9a-f]{32})-\d+$/, "$1")];
+const fingerprint: Key = (trace) => JSON.stringify(trace.fingerprint.replace(/^([0-9a-f]{32})-\d+$/, "$1"));
 
 const mayMove = (alert: Candidate): boolean => alert.mayMove;
+const isInScope = (alert: Candidate): boolean => alert.isInScope;
 const hasNoCode = (trace: Trace): boolean => trace.line_hash === undefined;
 const hasNoContext = (trace: Trace): boolean => trace.above_hash === undefined || trace.below_hash === undefined;
 /** From before the upgrade, or from a runner that is. Its fingerprint, path and URL may be made another way. */
@@ -99,15 +116,14 @@ const withoutCode = (pass: Pass): Pass[] => [
   { ...pass, findings: hasNoCode },
 ];
 
-const page: Key = (trace) => (trace.url ? [withoutQuery(trace.url), request(trace)] : undefined);
-const site: Key = ({ url }) => (url ? [siteOf(url)] : undefined);
+const page: Key = (trace) => trace.url && JSON.stringify([withoutQuery(trace.url), request(trace)]);
+const site: Key = ({ url }) => url && JSON.stringify(siteOf(url));
 const isOfWholeSite = ({ url = "" }: Trace): boolean => url.replace(/\/$/, "") === siteOf(url);
 const wasAbsolute = (alert: Candidate): boolean => isUntraced(alert) && /^([a-z]:)?[\\/]/i.test(alert.file_path ?? "");
 
 const uneven = (pass: Pass): Pass => ({ ...pass, isUneven: true });
 
 const UNTRACED: Pass[] = [
-  { key: all(here, title), alerts: isUntraced },
   { key: all(page, title), alerts: isUntraced },
   ...PATH_ENDS.map((end) => ({ key: all(end, title), alerts: wasAbsolute })),
 ];
@@ -117,7 +133,7 @@ const PASSES: Record<Search, Pass[]> = {
     // Lines moved, and then a neighbour changed.
     ...[all(above, below), above, below].flatMap((context) => byCode(all(here, line, context))),
     // A folder was renamed.
-    ...PATH_ENDS.flatMap((end) => byCode(all(end, line, above, below), mayMove)),
+    ...PATH_ENDS.flatMap((end) => byCode(all(end, line, above, below), isInScope)),
     // The flagged line was edited, and is still flagged. The alert goes on, but no dismissal covers the new code.
     ...byCode(all(here, above, below)),
 
@@ -132,13 +148,15 @@ const PASSES: Record<Search, Pass[]> = {
     { key: all(here, position), alerts: isUntraced },
     ...PATH_ENDS.map((end) => ({ key: all(end, position), alerts: wasAbsolute })),
     ...[...withoutCode({ key: all(here, fingerprint) }), ...UNTRACED].map(uneven),
+    // Its fingerprint held the code that the report quoted, so this may be other code.
+    uneven({ key: all(here, title), alerts: isUntraced, isWeak: true }),
     // A message was reworded, or a folder renamed.
     ...withoutCode({ key: all(here, position) }),
     ...PATH_ENDS.flatMap((end) => withoutCode({ key: all(end, title, position), alerts: mayMove })),
   ],
   anywhere: [
     // A file was renamed, or the code went to another.
-    ...byCode(all(line, above, below), mayMove),
+    ...byCode(all(line, above, below), isInScope),
     // Both neighbours changed, or one did and the file too.
     ...byCode(all(here, line)),
     ...[above, below].flatMap((context) => byCode(all(line, context), mayMove)),
@@ -171,10 +189,13 @@ export function pairUp(search: Search, findings: Trace[], alerts: Candidate[]): 
     if (alertGroups.size === 0) continue;
     for (const [key, group] of grouped(unpaired.findings, pass.key, pass.findings)) {
       const others = alertGroups.get(key) ?? [];
-      for (const pair of group.length === others.length || pass.isUneven ? pairsOf(group, others) : []) {
-        unpaired.findings.delete(pair.finding);
-        unpaired.alerts.delete(pair.alert);
-        pairs.push(pair);
+      if (group.length !== others.length && !pass.isUneven) continue;
+      const areAllCovered = group.length < others.length && others.every(({ isDismissed }) => isDismissed);
+      const isInDoubt = pass.isWeak || (group.length !== others.length && !areAllCovered);
+      for (const [finding, alert] of inOrder(group, others)) {
+        unpaired.findings.delete(finding);
+        unpaired.alerts.delete(alert);
+        pairs.push({ finding, alert, isInDoubt: isInDoubt || alert.wasGone });
       }
     }
   }
@@ -185,28 +206,23 @@ function grouped<Member extends Trace>(
   members: Set<Member>,
   keyOf: Key,
   takesPart: (member: Member) => boolean = () => true,
-): Map<string, Member[]> {
-  const groups = new Map<string, Member[]>();
-  for (const member of members) {
-    const key = takesPart(member) && JSON.stringify(keyOf(member));
-    if (key && !groups.get(key)?.push(member)) groups.set(key, [member]);
-  }
+): Map<string | undefined, Member[]> {
+  const groups = groupBy(members, (member) => (takesPart(member) ? keyOf(member) : undefined));
+  groups.delete(undefined);
   return groups;
 }
 
 /** Both groups are in line order. Where their sizes differ, each of the fewer takes the nearest that keeps that order. */
-function pairsOf(findings: Trace[], alerts: Candidate[]): Pair[] {
-  const areAllCovered = findings.length < alerts.length && alerts.every(({ isDismissed }) => isDismissed);
-  const isInDoubt = findings.length !== alerts.length && !areAllCovered;
-  const pairs: Pair[] = [];
+function* inOrder(findings: Trace[], alerts: Candidate[]): Generator<[Trace, Candidate]> {
   let [f, a] = [0, 0];
   for (let finding = findings[f], alert = alerts[a]; finding && alert; finding = findings[f], alert = alerts[a]) {
     const surplus = findings.length - f - (alerts.length - a);
-    if (surplus > 0 && distance(findings[f + 1], alert) < distance(finding, alert)) f++;
-    else if (surplus < 0 && distance(finding, alerts[a + 1]) < distance(finding, alert)) a++;
-    else [f, a] = [f + 1, a + 1, pairs.push({ finding, alert, isInDoubt })];
+    const skipsFinding = surplus > 0 && distance(findings[f + 1], alert) < distance(finding, alert);
+    const skipsAlert = surplus < 0 && distance(finding, alerts[a + 1]) < distance(finding, alert);
+    if (!skipsFinding && !skipsAlert) yield [finding, alert];
+    if (!skipsAlert) f++;
+    if (!skipsFinding) a++;
   }
-  return pairs;
 }
 
 function distance(one: Trace | undefined, other: Trace | undefined): number {

@@ -12,16 +12,20 @@ export function provingScanners(job: EndedJob): string[] {
   return job.status === "succeeded" && !job.late_result_of ? scannersRun(job) : [];
 }
 
-/** Whether the job looked where an alert is, with the scanner that reported it. */
-export function examinedBy(job: EndedJob): (alert: Whereabouts) => boolean {
+/** Whether the job was meant to look where an alert is. */
+export function inScopeOf(job: EndedJob): (alert: Whereabouts) => boolean {
   const { job_type, scope } = scanOf(job);
-  const scanners = new Set(provingScanners(job));
   const isSkipped = amongPaths(job.result?.skipped_paths ?? []);
   return (alert) =>
-    scanners.has(alert.scanner) &&
     (alert.last_job_type ?? job_type) === job_type &&
     (alert.scope ?? scope) === scope &&
     !(alert.file_path && isSkipped(alert.file_path));
+}
+
+/** Whether it did look there, with the scanner that reported the alert. */
+export function examinedBy(job: EndedJob): (alert: Whereabouts) => boolean {
+  const [scanners, isInScope] = [new Set(provingScanners(job)), inScopeOf(job)];
+  return (alert) => scanners.has(alert.scanner) && isInScope(alert);
 }
 
 /** Whether the job tested the target as it was after the alert was last reported. */

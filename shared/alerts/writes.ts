@@ -1,6 +1,6 @@
 // The one way in which findings are written to alerts. Each write is guarded by the revision that was read.
 import { randomUUID } from "node:crypto";
-import { insertNew, isSameValue, updateFor } from "../db/documents.ts";
+import { chunksOf, groupBy, insertNew, isSameValue, itsOwnAmong, updateFor } from "../db/documents.ts";
 import { changingCounts } from "../targets/counts.ts";
 import { type AlertRecord, type Alerts, alertsAmong, type Evidence } from "./record.ts";
 import type { Match, Sighting } from "./sighting.ts";
@@ -40,25 +40,22 @@ export async function applyUnchanged({ alerts }: Alerts, matches: Match[], glanc
     if (seen.has(alert_id)) byId.delete(alert_id);
     seen.add(alert_id);
   }
-  const groups = new Map<string, { read: Glance; ids: string[] }>();
-  const others = matches.filter(({ sighting, alert_id, isInDoubt }) => {
+  const readFor = ({ sighting, alert_id, isInDoubt }: Match): Glance | undefined => {
     const read = byId.get(alert_id);
-    if (!read || isInDoubt || !isUnchanged(read, sighting)) return true;
-    const name = read.revision + read.scan;
-    if (!groups.get(name)?.ids.push(alert_id)) groups.set(name, { read, ids: [alert_id] });
-    return false;
-  });
+    return read && !isInDoubt && isUnchanged(read, sighting) ? read : undefined;
+  };
+  const unchanged = matches.flatMap((match) => readFor(match) ?? []);
   const last = matches.at(-1)?.sighting;
-  if (!last || groups.size === 0) return others;
+  if (!last || unchanged.length === 0) return matches;
 
-  const revision = randomUUID();
-  const writes = [...groups.values()].map(({ read, ids }) => {
-    const { submitted } = last.scan;
-    const update = updateFor({ ...seenBy(last, read.scan), submitted, before: undefined, rise: undefined, revision });
-    return { updateMany: { filter: { _id: { $in: ids }, revision: read.revision }, update, hint: "_id_" } };
+  const fields = { submitted: last.scan.submitted, before: undefined, rise: undefined, revision: randomUUID() };
+  const writes = [...groupBy(unchanged, ({ revision, scan }) => revision + scan).values()].map((group) => {
+    const [{ revision, scan }] = group;
+    const filter = { _id: { $in: group.map(({ _id }) => _id) }, revision };
+    return { updateMany: { filter, update: updateFor({ ...seenBy(last, scan), ...fields }), hint: "_id_" } };
   });
   const { matchedCount } = await alerts.bulkWrite(writes, { ordered: false });
-  return matchedCount === matches.length - others.length ? others : matches;
+  return matchedCount === unchanged.length ? matches.filter((match) => !readFor(match)) : matches;
 }
 
 function isUnchanged(alert: Glance, { text_hash, scan }: Sighting): boolean {
@@ -112,9 +109,6 @@ function changesBy(matches: Match[], stored: Map<string, AlertRecord>, lateCount
       changes.set(alert_id, { before, after: afterSighting(alert, match), shown });
     }
   }
-  // Giving them all the batch's last place makes more updates identical, so that one command can write them.
-  const last = matches.at(-1)?.sighting;
-  for (const { after } of changes.values()) if (after.scan === last?.scan.key) after.place = last.place;
   return [...changes.values()];
 }
 
@@ -126,10 +120,11 @@ async function writeEvidence({ evidence }: Alerts, changes: Change[]): Promise<v
     (before ? renewed : fresh).push({ _id: after._id, order: `${shown.scan.key} ${shown.place}`, json: shown.json });
   }
   const taken = await insertNew(evidence, fresh);
-  const writes = [...renewed, ...fresh.filter((_, n) => taken.has(n))].map(({ _id, ...replacement }) => ({
-    replaceOne: { filter: { _id, order: { $lt: replacement.order } }, replacement, hint: "_id_" },
-  }));
-  if (writes.length > 0) await evidence.bulkWrite(writes, { ordered: false });
+  renewed.push(...fresh.filter((_, n) => taken.has(n)));
+  if (renewed.length === 0) return;
+  const newer = { $cond: [{ $lt: ["$order", "$$own.order"] }, "$$own", "$$ROOT"] };
+  const update = [{ $replaceWith: { $let: { vars: { own: itsOwnAmong(renewed) }, in: newer } } }];
+  await evidence.updateMany({ _id: { $in: renewed.map(({ _id }) => _id) } }, update, { hint: "_id_" });
 }
 
 /** False if an alert has changed since it was read. Those that were written then count as a repeat. */
@@ -139,26 +134,29 @@ export function writeAlerts(tenant: Alerts, changes: Change[], now: Date): Promi
   return counted ? changingCounts(tenant, counted.after.target_id, now, write) : write();
 }
 
+/** As many of the largest alerts fit in one command. */
+const ALERTS_AT_ONCE = 500;
+
 async function writeChanges({ alerts }: Alerts, changes: Change[]): Promise<boolean> {
   const revision = randomUUID();
-  const fresh = changes.flatMap(({ before, after }) => (before ? [] : { ...after, revision }));
+  for (const { after } of changes) after.revision = revision;
+  const fresh = changes.flatMap(({ before, after }) => (before ? [] : after));
+  const replace = async (some: Change[]): Promise<number> => {
+    const byRevision = groupBy(some, ({ before }) => before?.revision);
+    const $or = [...byRevision].map(([revision, group]) => ({
+      revision,
+      _id: { $in: group.map(({ after }) => after._id) },
+    }));
+    const documents = some.map(({ after }) => after);
+    const filter = { _id: { $in: documents.map(({ _id }) => _id) }, $or };
+    return (await alerts.updateMany(filter, [{ $replaceWith: itsOwnAmong(documents) }], { hint: "_id_" })).matchedCount;
+  };
   const taken = await insertNew(alerts, fresh);
-
-  const alike = new Map<string, { ids: string[]; read: string; fields: object }>();
-  for (const { before, after } of changes) {
-    if (!before) continue;
-    const differing = Object.entries({ ...after, revision }).filter(([field, value]) => {
-      const old = before[field as keyof AlertRecord];
-      return value !== old && (typeof value !== "object" || !isSameValue(value, old));
-    });
-    const key = JSON.stringify([before.revision, differing]);
-    const group = alike.get(key) ?? { ids: [], read: before.revision, fields: Object.fromEntries(differing) };
-    group.ids.push(before._id);
-    alike.set(key, group);
-  }
-  const writes = [...alike.values()].map(({ ids, read, fields }) => ({
-    updateMany: { filter: { _id: { $in: ids }, revision: read }, update: updateFor(fields), hint: "_id_" },
-  }));
-  const matched = writes.length > 0 ? (await alerts.bulkWrite(writes, { ordered: false })).matchedCount : 0;
-  return fresh.length - taken.size + matched === changes.length;
+  const replaced = await Promise.all(
+    chunksOf(
+      changes.filter(({ before }) => before),
+      ALERTS_AT_ONCE,
+    ).map(replace),
+  );
+  return replaced.reduce((sum, count) => sum + count, fresh.length - taken.size) === changes.length;
 }

@@ -36,6 +36,18 @@ export function chunksOf<Item>(items: Item[], size: number): Item[][] {
   return Array.from({ length: Math.ceil(items.length / size) }, (_, n) => items.slice(n * size, (n + 1) * size));
 }
 
+/** As `Map.groupBy`, which Node 20 lacks. */
+export function groupBy<Item, Key>(items: Iterable<Item>, keyOf: (item: Item) => Key): Map<Key, [Item, ...Item[]]> {
+  const groups = new Map<Key, [Item, ...Item[]]>();
+  for (const item of items) {
+    const key = keyOf(item);
+    const group = groups.get(key);
+    if (group) group.push(item);
+    else groups.set(key, [item]);
+  }
+  return groups;
+}
+
 /** Why the database refused one write of many. */
 export interface Refusal {
   index: number;
@@ -70,6 +82,15 @@ export async function insertNew<Stored extends Document>(
   const refusals = await refusalsOf(write);
   if (refusals.some(({ code }) => code !== DUPLICATE_KEY)) await write;
   return new Set(refusals.map(({ index }) => index));
+}
+
+/**
+ * For a pipeline update of these documents: the one that has the id of the document at hand. One such update takes the
+ * database about half the time of an update for each.
+ */
+export function itsOwnAmong(documents: { _id: string }[]): Document {
+  const ids = { $literal: documents.map(({ _id }) => _id) };
+  return { $arrayElemAt: [{ $literal: documents }, { $indexOfArray: [ids, "$_id"] }] };
 }
 
 const NO_SUCH_COLLECTION = 26;

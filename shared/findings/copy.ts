@@ -14,6 +14,8 @@ export interface FindingRecord extends JsonObject {
 const MAX_COPY_BYTES = 12 * MiB;
 /** Leaves room, under the 6 MiB of a Lambda's reply, for the page around it. */
 const MAX_LISTED_BYTES = 5.9 * MiB;
+/** A special key, or an escape that could hide one, a NUL or a lone surrogate. */
+const MAY_NEED_CHANGES = /"(?:\$|_id"|_bsontype"|werkbank")|\\u/;
 const USUAL_FIELDS = ["fingerprint", "scanner", "rule_id", "title", "severity"];
 
 export function parseFinding(json: string): JsonObject {
@@ -43,7 +45,9 @@ export function fingerprintOf(finding: JsonObject): string {
 
 /** The fields of a finding as BSON can hold them, clear of the two that are ours. `json` is its original text. */
 export function copyOf(finding: JsonObject, json: string): JsonObject {
-  const copy = storableObject(finding, ["_id", "werkbank"]);
+  // Most findings have nothing that BSON would refuse or take for something else, and are stored as they are.
+  const copy =
+    MAY_NEED_CHANGES.test(json) || /\d{16}/.test(json) ? storableObject(finding, ["_id", "werkbank"]) : finding;
   // A list of small numbers grows sixfold in BSON.
   if (json.length < MiB || BSON.calculateObjectSize(copy) <= MAX_COPY_BYTES) return copy;
   return { ...inShort(copy), werkbank_json: json };

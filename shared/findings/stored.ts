@@ -1,7 +1,8 @@
 // A tenant's stored findings: the copies that people query, index and add fields to.
 import type { AnyBulkWriteOperation, Collection, Document } from "mongodb";
+import { MiB } from "../contract/limits.ts";
 import { type FindingKind, findingKinds } from "../contract/result.ts";
-import { digest, idsUnder, isSameValue, type Refusal, refusalsOf, updateFor } from "../db/documents.ts";
+import { digest, groupBy, idsUnder, isSameValue, type Refusal, refusalsOf, updateFor } from "../db/documents.ts";
 import type { Turn, TurnResult } from "../queue/follow-ups.ts";
 import type { EndedJob } from "../queue/record.ts";
 import { FIRST_FINDING, type FindingPlace, findingBatches, type SentFinding } from "../reports/read.ts";
@@ -25,8 +26,11 @@ export async function storeFindings(tenant: StoredFindings & Reports, job: Ended
   let refused = progress?.refused;
   for await (const { start, findings, next } of findingBatches(tenant, job, progress?.next ?? FIRST_FINDING)) {
     for (const kind of findingKinds) {
-      const records = findings.filter((finding) => finding.kind === kind).map((finding) => recordOf(job, finding));
-      const refusal = records.length > 0 ? await store(tenant[kind], records, kind === "findings") : undefined;
+      const copies = copiesOf(
+        job,
+        findings.filter((finding) => finding.kind === kind),
+      );
+      const refusal = copies.length > 0 ? await store(tenant[kind], copies, kind === "findings") : undefined;
       if (refusal) refused ??= { start, reason: reasonFor(kind, refusal) };
     }
     if (next && !turn.hasTime()) return { progress: { next, refused } };
@@ -39,9 +43,15 @@ function reasonFor(kind: FindingKind, { message }: Refusal): string {
   return `The collection ${kind} refused a finding: ${message.slice(0, 500).toWellFormed()}. ${advice}`;
 }
 
+/** A finding on its way to its copy. Most are repeats, which need only the fields that move. */
+interface Copy {
+  /** Has those fields alone. */
+  record: FindingRecord;
+  whole: () => FindingRecord;
+}
+
 /** Ids start with the target, so that the index on `_id` both keeps findings unique and lists them by target. */
-function recordOf({ _id, job, finished_at }: EndedJob, sent: SentFinding): FindingRecord {
-  const finding = parseFinding(sent.json);
+function copiesOf({ _id: recordId, job, finished_at }: EndedJob, findings: SentFinding[]): Copy[] {
   const werkbank = {
     target_id: job.target_id,
     first_job_id: job.id,
@@ -49,25 +59,34 @@ function recordOf({ _id, job, finished_at }: EndedJob, sent: SentFinding): Findi
     first_seen_at: finished_at,
     last_seen_at: finished_at,
   };
-  const copy = { ...copyOf(finding, sent.json), werkbank };
   const target = digest(job.target_id);
-  if (sent.kind === "dast_findings") {
-    const place = [sent.position, sent.index].map((count) => String(count).padStart(8, "0"));
-    return { _id: [target, _id, ...place].join(":"), ...copy };
-  }
-  const fingerprint = fingerprintOf(finding);
-  return { _id: `${target}:${digest(fingerprint)}`, ...copy, fingerprint };
+  return findings.map(({ kind, position, index, json }) => {
+    const finding = parseFinding(json);
+    const fingerprint = kind === "findings" ? fingerprintOf(finding) : undefined;
+    const place = (): string => [recordId, ...[position, index].map((n) => String(n).padStart(8, "0"))].join(":");
+    const _id = `${target}:${fingerprint ? digest(fingerprint) : place()}`;
+    const whole = (): FindingRecord => ({
+      _id,
+      ...copyOf(finding, json),
+      werkbank,
+      ...(fingerprint && { fingerprint }),
+    });
+    const moving = MOVING_FIELDS.map((field) => [field, finding[field]]);
+    const arePlain = json.length < MiB && moving.every(([, value]) => typeof value !== "object");
+    return { record: arePlain ? { _id, ...Object.fromEntries(moving), werkbank } : whole(), whole };
+  });
 }
 
 /** Returns the first refusal, if there is one. Of several records with one id, the first is stored. */
 async function store(
   collection: Collection<FindingRecord>,
-  all: FindingRecord[],
+  all: Copy[],
   repeats: boolean,
 ): Promise<Refusal | undefined> {
-  const records = [...new Map(all.toReversed().map((record) => [record._id, record])).values()].reverse();
+  const copies = [...groupBy(all, ({ record }) => record._id).values()].map(([first]) => first);
+  const records = copies.map(({ record }) => record);
   const known = await storedAmong(collection, records);
-  const fresh = records.filter(({ _id }) => !known.has(_id));
+  const fresh = copies.filter(({ record }) => !known.has(record._id)).map(({ whole }) => whole());
   const failures = fresh.length > 0 ? await refusalsOf(collection.insertMany(fresh, { ordered: false })) : [];
 
   // An error does not say reliably which unique index it came from. Only a record that is there is stored.

@@ -18,24 +18,20 @@ export async function listOldJobs({ jobs }: Queue, place: Document | undefined):
 
 /** Brings the follow-ups of those jobs whose alerts are pending to the current form. */
 export async function upgradePendingScans({ jobs }: Queue, ended: EndedJob[]): Promise<void> {
-  const writes = ended
-    .filter(({ follow_ups }) => follow_ups?.alerts && !follow_ups.alerts.scanners)
-    .flatMap(({ _id, finished_at }) => {
-      const target = { due_at: finished_at, failures: 0 };
-      const filter = { _id, "follow_ups.alerts": { $exists: true } } as Filter<JobRecord>;
-      return [
-        { updateOne: { filter, update: { $set: { "follow_ups.alerts.scanners": [ANY_SCANNER] } } } },
-        // Also if a rival has done the alerts meanwhile.
-        {
-          updateOne: {
-            filter: { _id },
-            update: { $set: { "follow_ups.target": target }, $min: { follow_up_at: finished_at } },
-          },
-        },
-      ];
-    });
-  // In reverse, so that a crash between the two leaves a job that is upgraded again.
-  if (writes.length > 0) await jobs.bulkWrite(writes.reverse());
+  const old = ended.filter(({ follow_ups }) => follow_ups?.alerts && !follow_ups.alerts.scanners);
+  const writes = old.flatMap(({ _id, finished_at }) => {
+    // The target comes first, so that a crash between the two leaves a job that is upgraded again.
+    const target = {
+      $set: { "follow_ups.target": { due_at: finished_at, failures: 0 } },
+      $min: { follow_up_at: finished_at },
+    };
+    const stillPending = { _id, "follow_ups.alerts": { $exists: true } } as Filter<JobRecord>;
+    return [
+      { updateOne: { filter: { _id }, update: target } },
+      { updateOne: { filter: stillPending, update: { $set: { "follow_ups.alerts.scanners": [ANY_SCANNER] } } } },
+    ];
+  });
+  if (writes.length > 0) await jobs.bulkWrite(writes);
 }
 
 export async function noteScanners(

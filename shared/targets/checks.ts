@@ -77,15 +77,20 @@ function withJob(checks: CheckRecord[], job: CheckRecord): CheckRecord[] {
   const own = checks.find((check) => agree(check, job) && isSameSet(check.ran, job.ran));
   const others = checks.filter((check) => check !== own);
   // A job that is recorded after the scan that supersedes it cannot tell when that first happened, and assumes at once.
-  const latest =
-    own && own.last.key >= job.last.key
-      ? own
-      : { ...job, superseded_by: others.some((other) => supersedes(other, job)) ? job.last.key : undefined };
-  const superseded = (check: CheckRecord): CheckRecord =>
-    supersedes(job, check) && !(check.superseded_by && check.superseded_by < job.last.key)
-      ? { ...check, superseded_by: job.last.key }
-      : check;
-  return [...others.map(superseded), { ...latest, last_complete: newest(own?.last_complete, job.last_complete) }];
+  const superseded_by = others.some((other) => supersedes(other, job)) ? job.last.key : undefined;
+  const latest = own && own.last.key >= job.last.key ? own : { ...job, superseded_by };
+  const last_complete = newest(own?.last_complete, job.last_complete);
+  return [...others.map((other) => besideJob(other, job)), { ...latest, last_complete }];
+}
+
+/** What becomes of a record through a job that is not its own. */
+function besideJob(check: CheckRecord, job: CheckRecord): CheckRecord {
+  const { key, outcome } = job.last;
+  if (check.last.key > key || (check.superseded_by !== undefined && check.superseded_by < key)) return check;
+  if (supersedes(job, check)) return { ...check, superseded_by: key };
+  // A job that failed names only the scanners that it got to.
+  const isCutShort = outcome === "failed" && job.ran.length > 0 && job.ran.every((name) => check.ran.includes(name));
+  return isCutShort && agree(check, job) ? { ...check, last: job.last } : check;
 }
 
 function scannersOf({ ran, required }: CheckRecord): string[] {

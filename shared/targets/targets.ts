@@ -3,7 +3,7 @@
 import { randomUUID } from "node:crypto";
 import type { Target } from "../contract/alerts.ts";
 import { rankedSeverities } from "../contract/severity.ts";
-import { compareIds, insertNew, updateFor } from "../db/documents.ts";
+import { compareIds, groupBy, insertNew, updateFor } from "../db/documents.ts";
 import { pendingOnTargets } from "../queue/follow-ups.ts";
 import type { EndedJob, Queue } from "../queue/record.ts";
 import { endOrderOf, scanView } from "../queue/scan.ts";
@@ -18,8 +18,7 @@ function afterJobs(coverage: Coverage, jobs: EndedJob[]): Coverage {
 
 /** Safe to repeat, and to race. */
 export function recordJobs(tenant: Targets, jobs: EndedJob[]): Promise<void> {
-  const byTarget = new Map<string, EndedJob[]>();
-  for (const job of jobs) if (!byTarget.get(job.job.target_id)?.push(job)) byTarget.set(job.job.target_id, [job]);
+  const byTarget = groupBy(jobs, ({ job }) => job.target_id);
   return changeCoverage(tenant, [...byTarget.keys()], (target) => afterJobs(target, byTarget.get(target._id) ?? []));
 }
 

@@ -27,6 +27,8 @@ export interface Round extends Turn {
   periodSecs: number;
   /** Only the sweep has it. Without it, what is done in bulk is left as it is. */
   events?: { publish?: Publish };
+  /** The turn is taken for a later job, which waits for it. */
+  isHelping?: boolean;
   onFailure: (job: EndedJob, kind: FollowUpKind, error: unknown) => void;
 }
 
@@ -108,8 +110,8 @@ async function attempt(tenant: Tenant, job: EndedJob, [kind, handle]: Handler, r
   // When two scans of a target end together, finishing the earlier one here is quicker than waiting for the sweep.
   while ("behind" in result && isDue(result.behind, kind, round.now()) && round.hasTime()) {
     // If every call helped, many scans would all repeat the same work. So only the newest does, or the sweep.
-    if (!round.events && (await hasLaterScan(tenant, job))) break;
-    const ahead = await takeTurn(tenant, result.behind, round);
+    if (!round.events && !round.isHelping && (await hasLaterScan(tenant, job))) break;
+    const ahead = await takeTurn(tenant, result.behind, { ...round, isHelping: true });
     result = ahead.follow_ups?.[kind] ? { behind: ahead } : await once();
   }
   return result;

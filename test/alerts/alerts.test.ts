@@ -325,6 +325,13 @@ describe("order", () => {
     expect(await scans.states()).toEqual(["goes fixed", "returns open"]);
   });
 
+  test("the newest job applies those that it waits for, and those that they wait for", async ({ scans, queue }) => {
+    const ids = [await scans.end({ scanners: ["a"] }), await scans.end({ scanners: ["a", "b"] })];
+    let steps = 0;
+    await queue.followUp(await scans.end({ scanners: ["b"] }), () => steps++ < 100);
+    expect((await Promise.all(ids.map(queue.get))).map(hasFindingsPending)).toEqual([false, false]);
+  });
+
   test("a job does not wait for an older one of another scanner", async ({ scans, queue }) => {
     const older = await scans.end([zap("a")]);
     const id = await scans.run([{ scanner: "nmap", fingerprint: "port" }]);

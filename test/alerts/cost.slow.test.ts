@@ -116,8 +116,9 @@ test.for([
 
     const [few, many] = [await together(8), await together(80)];
 
-    expect(many.keys).toBeLessThanOrEqual(12 * few.keys);
-    expect(many.documents).toBeLessThanOrEqual(12 * few.documents);
+    // A write that conflicts with another reads its one key and document again.
+    expect(many.keys - many.conflicts).toBeLessThanOrEqual(12 * few.keys);
+    expect(many.documents - many.conflicts).toBeLessThanOrEqual(12 * few.documents);
   },
 );
 

@@ -87,7 +87,6 @@ describe("an alert", () => {
   });
 
   test.for([
-    ["failed", { status: "failed" }, {}],
     ["has another scope", { options: { scope: "lib" } }, {}],
     ["skipped its file", {}, { skipped_paths: ["src/a.py"] }],
   ] as const)("stays where it is for a job that %s, since it may still be there", async ([, how, more], { scans }) => {
@@ -95,6 +94,15 @@ describe("an alert", () => {
     await scans.dismiss();
     await scans.run({ ...scanOfTree({ "lib/a.py": A }), ...more }, how);
     expect(await places(scans)).toEqual(["lib/a.py:3 open", "src/a.py:3 dismissed"]);
+  });
+
+  test("follows its code and neighbours even with a job that failed, so that the next scan fixes nothing", async ({
+    scans,
+  }) => {
+    await scans.run(scanOfTree({ "src/a.py": A }));
+    await scans.dismiss();
+    for (const status of ["failed", "succeeded"] as const) await scans.run(scanOfTree({ "lib/a.py": A }), { status });
+    expect(await places(scans)).toEqual(["lib/a.py:3 dismissed"]);
   });
 
   const flaw = (component: string, version: string) =>
@@ -123,6 +131,26 @@ test("a trial's new finding is not known by an alert that a later scan opens for
   await scans.dismiss();
   expect(await scans.standings(trial)).toEqual(["new"]);
 });
+
+test.for([false, true])(
+  "a job that starts again counts a moved finding once (as a trial: %s)",
+  async (trial, { scans, queue, tenant }) => {
+    await scans.run(scanOfTree({ "a.py": A }));
+    await scans.dismiss();
+    const alert = await tenant.alerts.findOne();
+    const id = await scans.end(scanOfTree({ "a.py": ["", ...A] }), { options: { trial } });
+    const { follow_ups, follow_up_at } = await queue.get(id);
+    await queue.followUp(id);
+
+    // As after a crash between the decision and its write.
+    await tenant.alerts.replaceOne({}, alert);
+    await tenant.jobs.updateOne({ "job.id": id }, { $set: { follow_ups, follow_up_at } });
+    await queue.followUp(id);
+
+    expect(await scans.standings(id)).toEqual(["dismissed"]);
+    expect(await scans.alerts()).toMatchObject([{ state: "dismissed", occurrences: 1, line_number: trial ? 3 : 4 }]);
+  },
+);
 
 /** Each edit works on whole blocks and lines, and each block's name says which flaw it is. */
 const edits = fc.array(

@@ -17,6 +17,7 @@ export async function costOf(database: Db, work: () => Promise<unknown>) {
     commands: operations.length,
     keys: total("keysExamined"),
     documents: total("docsExamined"),
+    conflicts: total("writeConflicts"),
     replyBytes: total("responseLength"),
     sortsInMemory: operations.some((operation) => operation.hasSortStage),
   };

@@ -42,6 +42,11 @@ describe("a target's health", () => {
       [[ran("a")], [ran("b")], [FAILED], [ran("a")]],
       ["incomplete", "b failed", "a complete"],
     ],
+    [
+      "a failure that got only as far as one scanner, and then that one",
+      [[ran("a", "b")], [{ ...FAILED, ...ran("a") }], [ran("a")]],
+      ["incomplete", "a+b failed", "a complete"],
+    ],
     ["a failure and then a scan of its kind", [[FAILED], [ran("zap")]], ["current", "zap complete"]],
     [
       "a failure with an empty list, and then a scan",

@@ -108,6 +108,26 @@ describe("from format 2 with every feature in use", () => {
     expect((await api.view("held")).scan).toEqual({ outcome: "complete", scanners: ["probe", "other"] });
   });
 
+  test("a dismissal passes to no other code that appears in its file", async ({ service, api }) => {
+    const { reports } = await open(service, "2-full");
+    // This one was not in the scanner's last scan, which format 2 left dismissed.
+    const alerts = service.database("acme").collection("werkbank_alerts");
+    await alerts.updateMany({ scanner: "ruff" }, { $set: { last_seen_at: new Date(0) } });
+    await api.all("/alerts");
+    const working = folderWith({ "app/calc.py": "\n\n\nassert one\nassert other\n    return eval(request)\n" });
+
+    for (const name of ["quoted", "absolute"]) {
+      const text = JSON.stringify(reports[name])
+        .replaceAll("/build/repo", working)
+        .replace("eval(text)", "eval(request)")
+        .replace(/"startLine":(\d)/g, (_, line) => `"startLine":${Number(line) + (name === "quoted" ? 3 : 2)}`);
+      await api.run(name, convertReport(text, { folders: { working } }).result, { target_id: "repo" });
+      expect(new Set((await api.all(`/jobs/${name}/alerts`)).map(({ standing }) => standing)), name).toEqual(
+        new Set(["new"]),
+      );
+    }
+  });
+
   test("every reader's dismissals survive the first scan by the new runner, and the next", async ({ service, api }) => {
     const { reports } = await open(service, "2-full");
     const idsOf = async (state: string) =>

@@ -19,8 +19,8 @@ export function exportFindings(jobs: JobFindings[], format: ExportFormat, gate: 
   return format === "csv" ? findingsCsv(listings) : WRITERS[format](listings, gate);
 }
 
-/** One whole file, which is safe to print as it is. `doubt` is for an empty list, which would read as all clear. */
+/** One whole file, which is safe to print as it is. `doubt` says why alerts may be missing. */
 export function exportAlerts(alerts: Alert[], format: ExportFormat, doubt?: string): string {
-  const listing = { ...alertListing(alerts), doubt: doubt && alerts.length === 0 ? `${doubt}.` : undefined };
+  const listing = { ...alertListing(alerts), doubt: doubt && `${doubt}.` };
   return format === "csv" ? alertsCsv(listing) : WRITERS[format]([listing], {});
 }

@@ -40,6 +40,9 @@ export function coverageAfter(jobs: Job[], reach: (state: string) => void) {
       checks = checks.map((other) => (agrees(other) ? { ...other, outcome, last: job } : other));
       continue;
     }
+    const wasCutShort = (other: Check) =>
+      outcome === "failed" && agrees(other) && ran.every((name) => other.ran.includes(name));
+    checks = checks.map((other) => (wasCutShort(other) ? { ...other, outcome, last: job } : other));
     const isReplaced = (other: Check) => agrees(other) && (other.ran.length === 0 || other.ran.join() === ran.join());
     const isSuperseded = (other: Check) => {
       if (outcome !== "complete") return false;
