@@ -169,3 +169,18 @@ test("the value of a private key or a password among CycloneDX components is mas
   expect(sent(aBom({ components }))).not.toContain(KEY);
   expect(sent(aBom({ components }))).toContain("for-all");
 });
+
+test("a weak password gives away no more for being reported on several lines", () => {
+  const scan = (password: string) => {
+    const lines = ["a", "b", "c"].map((name) => `${name} = "${password}"`);
+    return sent(
+      aSarif(
+        lines.map((line, n) => aSecret(at("a.py", n + 1, line))),
+        {},
+        { rules },
+      ),
+    );
+  };
+  // Some passwords still give the very same result.
+  expect(new Set(Array.from({ length: 200 }, (_, n) => scan(`guess${n}`))).size).toBeLessThan(200);
+});

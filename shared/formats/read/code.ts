@@ -198,7 +198,7 @@ class Lines {
     let digest = this.#digests.get(number);
     if (digest === undefined) {
       const text = this.#line(number);
-      const safeText = secretLines.has(number) ? sealed(text) : secrets.hashable(text);
+      const safeText = secretLines.has(number) ? sealed(text, secretLines.get(number)) : secrets.hashable(text);
       if (safeText !== text) (this.#masked ??= new Set()).add(number);
       const safe = safeText === text ? line : withoutSpacing(safeText);
       digest = safe.length <= MAX_LINE_CHARS ? safe : shortHash(safe);

@@ -91,7 +91,7 @@ function addEntry(entry: JsonObject, secrets: string[] | undefined, reading: Rea
   const page = place && !isFile ? probedPage(place, parameter) : undefined;
   // One template can match several times at one place, such as once for each old version of TLS.
   const extracted = extractedBy(entry).map((text) =>
-    secrets ? sealed(withoutTimes(text)) : reading.secrets.mask(withoutTimes(text)),
+    secrets ? sealed(withoutTimes(text), secrets) : reading.secrets.mask(withoutTimes(text)),
   );
   if (secrets) {
     // These hold the secret in any encoding, as in a header for basic authentication.

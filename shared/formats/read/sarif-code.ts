@@ -51,14 +51,14 @@ export function originsOf({ codeFlows }: JsonObject): string[] {
 export function quotedCode(
   physical: JsonObject,
   { firstLine, context }: Flagged,
-  hasSecret: boolean,
+  ownSecrets: string[] | undefined,
   secrets: FoundSecrets,
 ): string | undefined {
   const code =
     textOf(objectOf(objectOf(physical.region).snippet).text, IDENTITY_CHARS) ??
     textOf(firstLine && context ? context.text.split(LINE_BREAK)[firstLine - context.firstLine] : "", IDENTITY_CHARS);
   if (!code || secrets.isEmpty) return code && withoutSpacing(code);
-  return withoutSpacing(hasSecret ? sealed(code) : code.replace(/.+/g, (line) => secrets.hashable(line)));
+  return withoutSpacing(ownSecrets ? sealed(code, ownSecrets) : code.replace(/.+/g, (line) => secrets.hashable(line)));
 }
 
 /** Masks the lines with secrets wherever the result quotes them. Of a result that is a secret, it masks all code. */

@@ -169,7 +169,7 @@ function addEntry(entry: Entry, reading: Reading): void {
   const page = address ? probedPage(address) : undefined;
   const physical = objectOf(entry.location.physicalLocation);
   const severity = severityOfResult(raw, rule, run.rules, run.habits);
-  const quoted = file_path && quotedCode(physical, entry.flagged, code?.secrets !== undefined, reading.secrets);
+  const quoted = file_path && quotedCode(physical, entry.flagged, code?.secrets, reading.secrets);
   const message = reading.secrets.isEmpty ? entry.message : maskedMessage(entry, reading);
   const title = titleOf(message, rule) ?? rule_id ?? "Untitled finding";
   if (file_path && run.habits.unreadFileRules?.test(rule_id ?? "")) reading.skip(file_path);

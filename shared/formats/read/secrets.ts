@@ -30,6 +30,8 @@ const LONG_WORD = /[\w+/-]{20,}/g;
 const NAME = /^\s{0,200}(?:[a-z]{1,20} {1,9}){0,4}[\w$.(*-]{0,80} {0,40}(?=[=:]\s*[^\s=])/i;
 /** A shorter secret is found by chance in any text. */
 const START_CHARS = 6;
+/** A shorter secret is a part of many words. */
+const MIN_WORD_CHARS = 4;
 /** A minified file is one line, and not all of its strings are secrets. */
 const MAX_GUESSES = 20;
 
@@ -44,11 +46,18 @@ export function isGuessable(text: string): boolean {
 
 /**
  * What a hash may be made of, for a line with a secret. A whole hash would confirm a guess of a weak password, so that
- * counts with 12 bits: one in 4,096 wrong guesses fits too, and one in 4,096 changes goes unnoticed.
+ * counts with 12 bits: one in 4,096 wrong guesses fits too, and one in 2,048 changes goes unnoticed. Each of the
+ * line's `secrets` is cut to its own 12 bits first, so that more lines with the same password tell nothing more.
  */
-export function sealed(line: string): string {
+export function sealed(line: string, secrets: string[] = []): string {
   if (!isGuessable(line)) return line;
-  return `${NAME.exec(line)?.[0] ?? ""}#${hash("sha256", line.replace(/\s+/g, "")).slice(0, 3)}`;
+  const shortestFirst = secrets.filter(({ length }) => length >= MIN_WORD_CHARS).sort((a, b) => a.length - b.length);
+  const reduced = shortestFirst.reduce((text, secret) => text.replaceAll(secret, twelveBitsOf(secret)), line);
+  return `${NAME.exec(line)?.[0] ?? ""}#${twelveBitsOf(reduced)}`;
+}
+
+function twelveBitsOf(text: string): string {
+  return hash("sha256", text.replace(/\s+/g, "")).slice(0, 3);
 }
 
 export class FoundSecrets {
@@ -125,7 +134,7 @@ export class FoundSecrets {
    * stay, since scanners take many of them for passwords, and hashes should not come and go with those findings.
    */
   hashable(code: string): string {
-    return this.#all.size === 0 ? code : this.mask(this.maskStrings(code, 4));
+    return this.#all.size === 0 ? code : this.mask(this.maskStrings(code, MIN_WORD_CHARS));
   }
 
   /** Masks every text in the value, in place. */
