@@ -23,6 +23,7 @@ import { provingScanners } from "./proof.ts";
 import { type Alerts, alertIdsOf, ensureAlertIndexes, UNFIXED } from "./record.ts";
 import { placeOf, scanOf, sightingsIn } from "./sighting.ts";
 import type { Search } from "./terms.ts";
+import { endDismissals } from "./triage.ts";
 
 type Tenant = Queue & Reports & Alerts & Matches;
 
@@ -44,6 +45,7 @@ const FIXING: Stage = { stage: "fixing", after: "", rises: [] };
 export async function updateAlerts(tenant: Tenant, job: EndedJob, turn: Turn): Promise<TurnResult> {
   const behind = await earlierScan(tenant, job);
   if (behind) return { behind };
+  await endDismissals(tenant, turn.now());
   const progress = await matchFindings(tenant, job, job.follow_ups?.alerts?.progress, turn);
   if (progress.stage !== "fixing") return { progress };
   // Format 2 did not note which scanners a job's findings name.

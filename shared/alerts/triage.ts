@@ -86,7 +86,7 @@ export async function reopenAlert(tenant: Alerts, alert: AlertRecord, now: Date)
   return null;
 }
 
-/** Opens the alerts whose dismissal has run out. Whatever reads alerts calls this first, so none is late. */
+/** Opens the alerts whose dismissal has run out. Whatever reads or scans alerts calls this first, so none is late. */
 export async function endDismissals(tenant: Alerts, now: Date): Promise<void> {
   const isOver = { "dismissal.until": { $lte: now } };
   const options = { hint: "dismissed_until" };

@@ -105,11 +105,11 @@ test("clean scans are listed among the targets alike before and after the sweep 
   service,
 }) => {
   const scans = [
-    ["😀", {}],
+    ["😀", { findings: [] }],
     ["web", { findings: [zap("a", "high")] }],
-    ["\uFFFD", {}],
-    ["web", {}],
-    ["plc", {}],
+    ["\uFFFD", { findings: [] }],
+    ["web", { findings: [] }],
+    ["plc", { findings: [] }],
     ["plc", { findings: [zap("b", "low")] }],
   ] as const;
   for (const [n, [target_id, result]] of scans.entries()) {

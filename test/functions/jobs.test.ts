@@ -22,7 +22,11 @@ test("a job goes from submit to stored findings", async ({ api, service }) => {
     attempts: 1,
     cancel_requested: false,
     findings_pending: false,
-    alerts: { opened: { unknown: 1, critical: 0, high: 0, medium: 0, low: 0, info: 0 }, fixed: 0 },
+    alerts: {
+      opened: { unknown: 1, critical: 0, high: 0, medium: 0, low: 0, info: 0 },
+      worsened: expect.any(Object),
+      fixed: 0,
+    },
     created_at: now,
     updated_at: now,
     finished_at: now,

@@ -135,7 +135,13 @@ test.for<[string, Change, RegExp]>([
   const run = soundRun();
   change(run);
 
-  const { lines } = verdict({ history: run.history, faults: noFaults(), statuses: new Map(), plannedJobs: 3 });
+  const { lines } = verdict({
+    history: run.history,
+    scanRounds: [],
+    faults: noFaults(),
+    statuses: new Map(),
+    plannedJobs: 3,
+  });
 
   expect(lines.join("\n")).toMatch(line);
 });

@@ -175,7 +175,7 @@ test("the verdict names a read that went wrong, and a kind that was never answer
   const { history, readings } = soundRun();
   readings.job.status = 404;
 
-  const { lines } = verdict({ history, faults: noFaults(), statuses: new Map(), plannedJobs: 2 });
+  const { lines } = verdict({ history, scanRounds: [], faults: noFaults(), statuses: new Map(), plannedJobs: 2 });
 
   expect(lines.join("\n")).toMatch(/^FAIL nothing acknowledged is read as missing \(1\)\n +job a, read at .*: 404$/m);
   expect(lines.join("\n")).toMatch(/^FAIL every kind of thing was read back \(1\)\n +no reads of jobs$/m);

@@ -119,7 +119,7 @@ describe("whichever database command fails", { timeout }, () => {
         },
       };
     });
-    expect(commands).toContain("createIndexes werkbank_alerts #1");
+    expect(commands).toContain("listIndexes werkbank_alerts #2");
   });
 
   test("a trial's occurrences are counted once", async () => {

@@ -16,9 +16,8 @@ describe("a full cluster", () => {
 
   async function filled(env = {}) {
     const stage = await stageFor(env);
-    // A finding that is reported twice would leave a tally among the reports, which are counted here.
-    const result = { job_id: "", ...content("one"), dast_findings: [] };
-    await stage.api.ok("complete", { ...(await stage.held("old")), result });
+    await stage.api.ok("complete", { ...(await stage.held("old")), result: { job_id: "", ...content("one") } });
+    await stage.api.sweep();
     stage.proxy.rule = full;
     const count = (name: string) => stage.database(tenant).collection(name).countDocuments();
     return { ...stage, left: async () => [await count("werkbank_jobs"), await count("werkbank_reports")] };

@@ -16,12 +16,12 @@ interface Trial {
   finally(body: Reply["body"]): Promise<void>;
 }
 
-export const OF_ALERTS = / werkbank_(alerts|evidence|targets) /;
+export const OF_ALERTS = / werkbank_(alerts|evidence|matches|targets) /;
 
 type Arrange = (stage: Stage) => Promise<Trial>;
 
 /** A read leaves nothing behind, so losing its reply is the same as losing the command. */
-const isRead = (command: string) => /^(find|distinct|aggregate|getMore|listCollections) /.test(command);
+const isRead = (command: string) => /^(find|distinct|aggregate|getMore|listCollections|listIndexes) /.test(command);
 
 /** Counts the commands of a clean run, then runs it again for each of them and each way that it can fail. */
 export async function failEachCommand(arrange: Arrange, env?: Record<string, string>) {

@@ -168,6 +168,7 @@ describe("on a full cluster", () => {
     async function sweepDyingAt(at?: string) {
       await stage.reset();
       const landLate = await ended(stage, "old");
+      await stage.api.sweep();
       stage.clock.secs += DAY + 1;
       stage.proxy.rule = full;
       const dying = () => stage.victim.sweep().catch(() => {});

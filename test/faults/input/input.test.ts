@@ -72,6 +72,7 @@ async function arrange(name: RouteName, route: Route) {
   if (name.endsWith("Flow") && name !== "submitFlow") {
     await api.ok("submitFlow", { id: "scan", steps: ["one", "two"].map((id) => ({ job: { ...submission.job, id } })) });
   }
+  if (name === "freeFlow") await api.ok("cancelFlow", { tenant, id: "scan" });
   if (name.includes("Schedule")) await send("putSchedule", validRequest("putSchedule", routes.putSchedule, ""));
   if (name === "removeTenant") await api.ok("pauseTenant", { tenant });
   deployment.clock.secs += 5;

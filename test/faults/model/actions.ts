@@ -82,11 +82,11 @@ export const actions: Actions = {
     await actions.complete(world, { ...ending, content: { ...ending.content, findings }, pick, stale: false });
   },
 
-  /** A scan that began before another of its kind ends after it, or at the same moment. Unless they end together, it is clean. */
-  async overlap(world, { draft, content, scanners, endsTogether }) {
+  /** A scan that began before another of its kind ends after it, or at the same moment. */
+  async overlap(world, { draft, content, scanners, endsTogether, isClean }) {
     const clean = { content: { ...content, findings: [], dast_findings: [] }, scanners: ["zap", "$nmap"] };
     for (const _ of ["slow", "quick"]) await beginScan(world, draft);
-    for (const [n, ending] of [{ content, scanners }, endsTogether ? { content, scanners } : clean].entries()) {
+    for (const [n, ending] of [{ content, scanners }, isClean ? clean : { content, scanners }].entries()) {
       world.deployment.clock.secs += endsTogether && n > 0 ? 0 : 1;
       const pick = world.model.attempts.filter(stands).length - 1;
       await actions.complete(world, { ...ending, status: "succeeded", pick, stale: false });

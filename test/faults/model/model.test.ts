@@ -6,7 +6,7 @@ import { actions } from "./actions.ts";
 import { Alerts } from "./alerts.ts";
 import { watch } from "./invariants.ts";
 import { GRACE_SECS, Model, SWEEP_SECS, stands } from "./model.ts";
-import { type Step, sequences } from "./steps.ts";
+import { examples, type Step, sequences } from "./steps.ts";
 import type { World } from "./world.ts";
 
 /** The random steps must lead to every one of these, or passing would prove little. */
@@ -74,7 +74,7 @@ async function expectEveryAttemptToEnd({ model }: World, take: ReturnType<typeof
 }
 
 /** Returns the states that the sequences led to. */
-async function compareWithModel(arbitrary: fc.Arbitrary<Step[]>, count: number) {
+async function compareWithModel(subject: keyof typeof sequences, count: number) {
   const events: World["events"] = [];
   const publish = async (details: object[]) => details.map((detail) => events.push(detail) > 0);
   const deployment = createDeployment({ WERKBANK_EVENT_BUS: "bus" }, publish);
@@ -83,7 +83,7 @@ async function compareWithModel(arbitrary: fc.Arbitrary<Step[]>, count: number) 
   const reached = new Set<string>();
   const reach = (state: string) => void reached.add(state);
 
-  const property = fc.asyncProperty(arbitrary, async (steps) => {
+  const property = fc.asyncProperty(sequences[subject], async (steps) => {
     await deployment.reset();
     events.length = 0;
     const model = new Model(deployment.clock, reach);
@@ -92,30 +92,30 @@ async function compareWithModel(arbitrary: fc.Arbitrary<Step[]>, count: number) 
     for (const step of steps) await take(step);
     await expectEveryAttemptToEnd(world, take);
   });
-  await fc.assert(property, runs(count));
+  await fc.assert(property, { ...runs(count), examples: [[examples[subject] ?? []]] });
   return reached;
 }
 
 test("random operations and clock jumps keep every promise, and agree with the model", { timeout }, async () => {
-  const reached = await compareWithModel(sequences.queue, 16);
+  const reached = await compareWithModel("queue", 20);
 
   expect(QUEUE_STATES.filter((state) => !reached.has(state))).toEqual([]);
 });
 
 test("random batches, on few keys or many, do what single calls would", { timeout }, async () => {
-  const reached = await compareWithModel(sequences.batches, 8);
+  const reached = await compareWithModel("batches", 9);
 
   expect(BATCH_STATES.filter((state) => !reached.has(state))).toEqual([]);
 });
 
 test("random releases use up the right attempts, and late results lose no report", { timeout }, async () => {
-  const reached = await compareWithModel(sequences.lateResults, 6);
+  const reached = await compareWithModel("lateResults", 10);
 
   expect(LATE_STATES.filter((state) => !reached.has(state))).toEqual([]);
 });
 
 test("random scans and dismissals leave the alerts, targets and standings of the model", { timeout }, async () => {
-  const reached = await compareWithModel(sequences.alerts, 7);
+  const reached = await compareWithModel("alerts", 8);
 
   expect(ALERT_STATES.filter((state) => !reached.has(state))).toEqual([]);
 });

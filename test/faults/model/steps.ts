@@ -94,7 +94,13 @@ const shapes = {
       }),
     ),
   }),
-  overlap: fc.record({ draft: fc.record(ofScan), content: someContent, scanners, endsTogether: sometimes(2) }),
+  overlap: fc.record({
+    draft: fc.record(ofScan),
+    content: someContent,
+    scanners,
+    endsTogether: sometimes(2),
+    isClean: oneOf(true, true, false),
+  }),
   triage: fc.record({ pick, action: oneOf("dismiss", "dismiss", "reopen"), forSecs: oneOf(undefined, 1, 30) }),
   gate: fc.record({ pick }),
   release: fc.record(held),
@@ -180,3 +186,26 @@ export const sequences = {
   ),
   alerts: sequencesOf({ scan: 12, overlap: 2, triage: 6, gate: 3, report: 1, complete: 3, cancel: 1, wait: 1 }, 70),
 };
+
+const job = { type: "dast", target_id: "plc", executor: "docker", labels: [], timeout_secs: 600 };
+const submit = (options = {}) => ["submit", { submission: { as: "new", pick: 0, draft: { ...job, ...options } } }];
+const poll = { runner: { runner_id: "ada", executor: "docker", labels: [], lease_ttl_secs: 30 }, from: "tenant" };
+const repeatable = { ...poll, runner: { ...poll.runner, request_id: "one" }, max_jobs: 2 };
+const ends = (status: string, findings: object[] = []) => [
+  ["lease", poll],
+  [
+    "complete",
+    { pick: 0, stale: false, status, scanners: ["zap"], content: { findings, dast_findings: [], sbom: [] } },
+  ],
+  ["wait", { secs: 10, thenSweeps: false }],
+];
+
+/** Ways to the states that chance seldom reaches. They run before the random sequences. */
+export const examples = {
+  queue: [submit({ retry_failed: true, backoff_secs: 5 }), ...ends("failed"), ...ends("failed")],
+  batches: [submit(), ["leaseBatch", repeatable], ["leaseBatch", repeatable]],
+  alerts: [
+    ...[[{ fingerprint: "a", scanner: "zap" }], []].flatMap((findings) => [submit(), ...ends("succeeded", findings)]),
+    ["triage", { pick: 0, action: "reopen" }],
+  ],
+} as Partial<Record<keyof typeof sequences, Step[]>>;
