@@ -55,6 +55,8 @@ interface Pass {
   alerts?: (alert: Candidate) => boolean;
   /** Also pairs groups of unequal size, as far as they go. An alert must not be called fixed while it may be there. */
   isUneven?: true;
+  /** Where alerts outnumber the findings, a finding takes one only if the others are much further from it. */
+  needsLead?: true;
   /** The alert goes on, but the likeness is too weak for its dismissal. */
   isWeak?: true;
 }
@@ -162,9 +164,10 @@ const PASSES: Record<Search, Pass[]> = {
     ...[above, below].flatMap((context) => byCode(all(line, context), mayMove)),
     ...PATH_ENDS.flatMap((end) => byCode(all(end, line), mayMove)),
     // Code was repeated, or a repeat was removed.
-    ...[all(above, below), above, below].map((context) => uneven({ key: all(here, line, context) })),
-    uneven({ key: all(here, line, title) }),
-    ...PATH_ENDS.map((end) => uneven({ key: all(end, line, title), alerts: mayMove })),
+    uneven({ key: all(here, line, above, below) }),
+    uneven({ key: all(here, line, title), findings: hasNoContext }),
+    ...[above, below, title].map((likeness) => uneven({ key: all(here, line, likeness), needsLead: true })),
+    ...PATH_ENDS.map((end) => uneven({ key: all(end, line, title), alerts: mayMove, needsLead: true })),
     // The report quotes the flagged line alone, and its file was moved.
     ...[...PATH_ENDS, request].map((end) => ({
       key: all(end, line, title, position),
@@ -192,7 +195,8 @@ export function pairUp(search: Search, findings: Trace[], alerts: Candidate[]): 
       if (group.length !== others.length && !pass.isUneven) continue;
       const areAllCovered = group.length < others.length && others.every(({ isDismissed }) => isDismissed);
       const isInDoubt = pass.isWeak || (group.length !== others.length && !areAllCovered);
-      for (const [finding, alert] of inOrder(group, others)) {
+      for (const { finding, alert, hasLead } of inOrder(group, others)) {
+        if (pass.needsLead && group.length < others.length && !hasLead) continue;
         unpaired.findings.delete(finding);
         unpaired.alerts.delete(alert);
         pairs.push({ finding, alert, isInDoubt: isInDoubt || alert.wasGone });
@@ -212,14 +216,23 @@ function grouped<Member extends Trace>(
   return groups;
 }
 
+/** Without such a lead, a replay of real releases gave half again as many findings the alert of another. */
+const LEAD = 3;
+
 /** Both groups are in line order. Where their sizes differ, each of the fewer takes the nearest that keeps that order. */
-function* inOrder(findings: Trace[], alerts: Candidate[]): Generator<[Trace, Candidate]> {
+function* inOrder(
+  findings: Trace[],
+  alerts: Candidate[],
+): Generator<{ finding: Trace; alert: Candidate; hasLead: boolean }> {
   let [f, a] = [0, 0];
   for (let finding = findings[f], alert = alerts[a]; finding && alert; finding = findings[f], alert = alerts[a]) {
     const surplus = findings.length - f - (alerts.length - a);
     const skipsFinding = surplus > 0 && distance(findings[f + 1], alert) < distance(finding, alert);
     const skipsAlert = surplus < 0 && distance(finding, alerts[a + 1]) < distance(finding, alert);
-    if (!skipsFinding && !skipsAlert) yield [finding, alert];
+    const hasLead = [alerts[a - 1], alerts[a + 1]].every(
+      (rival) => !rival || distance(finding, rival) > LEAD * distance(finding, alert),
+    );
+    if (!skipsFinding && !skipsAlert) yield { finding, alert, hasLead };
     if (!skipsAlert) f++;
     if (!skipsFinding) a++;
   }
