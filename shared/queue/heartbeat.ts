@@ -113,7 +113,7 @@ function reclaimMove(queue: Queue, job: JobRecord, { lease_token, lease_ttl_secs
   const asked = addSecs(now, lease_ttl_secs);
   const { attempt, runner_id, leased_at } = last;
   return {
-    filter: isHeld(job) ? stillHeld(job) : stillQueued(job),
+    filter: isHeld(job) ? stillHeld(job) : { ...stillQueued(job), lapsed_token: lease_token },
     changes: {
       status: "running",
       history: [{ attempt, runner_id, leased_at, reclaims: reclaims || undefined }, ...earlier],

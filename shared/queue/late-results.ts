@@ -9,7 +9,7 @@ import { recordId } from "./enqueue.ts";
 import { DELIVERY_SECS, heartbeat } from "./heartbeat.ts";
 import { NO_LANE } from "./lanes.ts";
 import { underRunner } from "./listing.ts";
-import { lostLeases } from "./lost-leases.ts";
+import { LOST_LEASES, lostLeases } from "./lost-leases.ts";
 import { stillHeld, tryMove } from "./move.ts";
 import { confirmJob } from "./queries.ts";
 import {
@@ -42,7 +42,7 @@ export async function lateResult(
   copyReports: (from: Reported, to: JobRecord) => Promise<void>,
   now: Date,
 ): Promise<Late> {
-  let job = await confirmJob(queue, job_id);
+  let job = await giveUpReclaim(queue, { job_id, lease_token });
   if (isHeldBy(job, lease_token)) return { refusal: "still_held" };
   if (job?.completed_tokens.includes(lease_token)) return { refusal: "duplicate" };
   let lost = job && lostLeases(job)?.find(({ token }) => token === lease_token);
@@ -66,6 +66,19 @@ export async function lateResult(
     }
   }
   return { refusal: "unknown_lease" };
+}
+
+/**
+ * A token gets its lease back or a late result, never both: the first job could otherwise succeed without the findings,
+ * and fix their alerts. Returns the job once the token cannot reclaim it, or already has.
+ */
+async function giveUpReclaim(queue: Queue, { job_id, lease_token }: Holder): Promise<JobRecord | null> {
+  for (;;) {
+    const job = await confirmJob(queue, job_id);
+    if (job?.lapsed_token !== lease_token) return job;
+    const $set = { lost_leases: LOST_LEASES, lapsed_token: "$$REMOVE" };
+    await queue.jobs.updateOne({ _id: job._id, lapsed_token: lease_token }, [{ $set }]);
+  }
 }
 
 async function findOrMake(queue: Queue, record: JobRecord): Promise<JobRecord | null> {

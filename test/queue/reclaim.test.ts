@@ -1,6 +1,7 @@
 import { expect } from "vitest";
 import { cancel, release } from "../../shared/queue/endings.ts";
 import { heartbeatAck, reclaim } from "../../shared/queue/heartbeat.ts";
+import { lateResult } from "../../shared/queue/late-results.ts";
 import type { HeldJob, Queue } from "../../shared/queue/record.ts";
 import { sweep } from "../../shared/queue/sweep.ts";
 import { at, GRACE_SECS, refOf, test, times } from "../support/queue.ts";
@@ -219,4 +220,33 @@ test("of a reclaim and a lease that race, exactly one gets the job", async ({ te
     expect(reclaimed).toBe(leased === null);
     expect(await queue.finish(leased ?? job, 41)).toMatchObject({ recorded: true });
   }
+});
+
+const deliverLate = (tenant: Queue, job: HeldJob) => lateResult(tenant, refOf(job), async () => {}, at(900));
+
+test.for([2, 3])(
+  "a lease that lapsed in format %i is not reclaimed after its late result",
+  async (format, { tenant, queue }) => {
+    const job = await lapsed({ tenant, queue });
+    if (format === 2) await tenant.jobs.updateMany({}, { $unset: { lost_leases: true } });
+    const late = await deliverLate(tenant, job);
+    expect(late).toMatchObject({ job: { late_result_of: "a" } });
+
+    expect(await takeBack(tenant, job, 900)).toEqual(REFUSED);
+    expect(await deliverLate(tenant, job)).toEqual(late);
+    expect(await queue.drain(900)).toEqual(["a"]);
+  },
+);
+
+test("a reclaim that a late result overtakes is refused", async ({ tenant, queue }) => {
+  const job = await lapsed({ tenant, queue });
+  const stalled = overtakenBy(tenant, () => deliverLate(tenant, job));
+  expect(await takeBack(stalled, job, 900)).toEqual(REFUSED);
+});
+
+test("a late result that a reclaim overtakes makes no job", async ({ tenant, queue }) => {
+  const job = await lapsed({ tenant, queue });
+  const stalled = overtakenBy(tenant, () => takeBack(tenant, job, 900));
+  expect(await deliverLate(stalled, job)).toEqual({ refusal: "still_held" });
+  expect(await tenant.jobs.countDocuments()).toBe(1);
 });
