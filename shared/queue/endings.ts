@@ -82,10 +82,9 @@ export function wasSpared(job: JobRecord): boolean {
 
 export function cancelMove(queue: Queue, job: JobRecord, force: boolean, now: Date): Move {
   const { filter, changes } = endOrFlag(queue, job, force, now);
-  return {
-    filter,
-    changes: { ...changes, cancel_requested: true, ...(force && job.flow?.always && { is_waived: true }) },
-  };
+  // A retry waives nothing. Any submitter can start one, and only a maintainer may free a blocked device.
+  const isWaived = force && job.flow?.always && !job.retry_of;
+  return { filter, changes: { ...changes, cancel_requested: true, ...(isWaived && { is_waived: true }) } };
 }
 
 function endOrFlag(queue: Queue, job: JobRecord, force: boolean, now: Date): Move {

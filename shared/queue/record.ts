@@ -42,7 +42,7 @@ export interface JobRecord {
   retry_turn?: string;
   /** On a first step: a person has said that the device needs no restoring. */
   is_freed?: true;
-  /** On a step marked `always` that was cancelled by force. Its flow does not keep the key for it. */
+  /** On a step marked `always` that was cancelled by force, but never on a retry. Its flow does not keep the key for it. */
   is_waived?: true;
   /** The job's lane. The field has kept its first name, as the index for leases is built on it. */
   route: string;
@@ -72,7 +72,7 @@ export interface JobRecord {
   held_key?: string;
   /** In a batch, one job may hold several of the request's slots. */
   request_key?: string | string[];
-  /** The token of the last attempt, if that lapsed and the job is queued again. Its runner may reclaim it. */
+  /** The token of the last attempt, if that lapsed and the job is queued again, for as long as it can reclaim. */
   lapsed_token?: string;
   /** Oldest first. Read it through `lostLeases`. */
   lost_leases?: LostLease[];

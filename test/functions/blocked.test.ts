@@ -111,6 +111,16 @@ test("only force cancels a restoring step, and the key is freed when the flow ha
   await runs(api, "next");
 });
 
+test.for(["queued", "held"])("cancelling a %s retry by force leaves the flow blocked", async (state, { api }) => {
+  await block(api);
+  const id = await retry(api, "restore");
+  if (state === "held") await api.take();
+  expect((await api.control("POST", `/jobs/${id}/cancel`, { force: true })).body.status).toBe("cancelled");
+  await expectNoJob(api);
+  expect(await api.get("/flows/flow")).toMatchObject({ blocked: true, blocked_by: { job_id: id } });
+  for (const next of [await retry(api, id), "next"]) await runs(api, next);
+});
+
 test("a flow that begins without its restoring step ends blocked", async ({ api }) => {
   const steps = [{ job: api.job("load") }, { job: api.job("restore"), always: true }];
   await api.admin("POST", "/flows", { id: "flow", exclusive_key: "plc", steps });
