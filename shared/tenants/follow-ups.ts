@@ -12,6 +12,7 @@ import { storeFindings } from "../findings/stored.ts";
 import { advanceFlow } from "../queue/flows.ts";
 import { hasLaterScan, isDue, noteTurns, owing, type Turn, type Turned, type TurnResult } from "../queue/follow-ups.ts";
 import { type EndedJob, type FollowUp, NO_ITEMS } from "../queue/record.ts";
+import { scanView } from "../queue/scan.ts";
 import { recordJobs } from "../targets/targets.ts";
 import type { Tenant } from "./tenant.ts";
 
@@ -193,7 +194,8 @@ async function publishEvents(_: Tenant, jobs: EndedJob[], { events, now }: Round
   return jobs.map((_, n) => (taken[n] ? { done: true } : { error: new Error("The bus refused the event.") }));
 }
 
-function eventDetail({ job, options, status, end_reason, attempts, finished_at, counted, alerts }: EndedJob): object {
+function eventDetail(ended: EndedJob): object {
+  const { job, options, late_result_of, status, end_reason, attempts, finished_at, counted, alerts } = ended;
   const { tenant, id: job_id, target_id, type } = job;
   return {
     tenant,
@@ -201,8 +203,10 @@ function eventDetail({ job, options, status, end_reason, attempts, finished_at, 
     target_id,
     type,
     trial: options.trial,
+    late_result_of,
     status,
     end_reason,
+    scan: { outcome: scanView(ended).outcome },
     attempts,
     finished_at,
     counts: counted?.counts ?? NO_ITEMS,

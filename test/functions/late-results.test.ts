@@ -1,7 +1,9 @@
-import { expect } from "vitest";
+import { expect, vi } from "vitest";
 import { limits } from "../../shared/contract/limits.ts";
+import type { HeldJob } from "../../shared/queue/record.ts";
 import { sweep } from "../../shared/queue/sweep.ts";
 import { refusal, test } from "../support/api.ts";
+import { driverOf } from "../support/queue.ts";
 
 const found = (...titles: string[]) => ({ findings: titles.map((title) => ({ title, fingerprint: title })) });
 const ask = async (api, lease) => (await api.runner("late-result", api.ref(lease))).body;
@@ -113,3 +115,18 @@ test.for(["queued", "leased", "cancelled"])(
     expect(await api.view((await ask(api, first)).lease.job.id)).toMatchObject({ leased_by: "r1" });
   },
 );
+
+test("a completion event tells a late result, and a job that scanned nothing", async ({ api, service }) => {
+  await api.add("a", {}, { max_attempts: 1 });
+  const first = await api.take();
+  await lapseAll({ api, service });
+  const queue = driverOf({ ...(await service.tenant(api.tenant)), publishesEvents: true });
+  const { job } = (await ask(api, first)).lease;
+  await queue.finish((await queue.get(job.id)) as HeldJob, 0);
+
+  const publish = vi.fn(async (details: object[]) => details.map(() => true));
+  await queue.followUp(job.id, undefined, { publish });
+  expect(publish.mock.lastCall?.[0]).toMatchObject([
+    { status: "succeeded", late_result_of: "a", scan: { outcome: "no_scan" } },
+  ]);
+});
