@@ -11,6 +11,7 @@ import { advanceFlow } from "../../shared/queue/flows.ts";
 import { findingsPendingSince, withFollowUps } from "../../shared/queue/follow-ups.ts";
 import { backlogs, hasUnfinishedJobs } from "../../shared/queue/queries.ts";
 import type { EndedJob } from "../../shared/queue/record.ts";
+import { withFlowDue } from "../../shared/queue/steps.ts";
 import { delayedUntil, sweep } from "../../shared/queue/sweep.ts";
 import { type Firer, fireDue } from "../../shared/schedules/firing.ts";
 import { noteFailure } from "../../shared/schedules/record.ts";
@@ -127,24 +128,27 @@ const JOB_TURN_MS = 1500;
 async function doFollowUps(visit: Visit): Promise<boolean> {
   const { store, record, config, clock, hasTime, fail } = visit;
   const tenant = openTenant(store, record);
+  if (tenant.isMigrating) return false;
+  const { areAlertsReady } = tenant;
   const round: Round = {
     now: clock,
     hasTime,
     turnTime: () => budget(JOB_TURN_MS),
     periodSecs: config.WERKBANK_SWEEP_SECS,
-    events: { publish: counting(visit) },
+    // A device must not wait for the migration of the alerts. Everything else does.
+    ...(areAlertsReady ? { events: { publish: counting(visit) } } : { only: "flow" }),
     onFailure: (job, follow_up, error) => fail(error, { job_id: job.job.id, follow_up }),
   };
   let owing: EndedJob[];
   let due: EndedJob[];
   do {
-    owing = tenant.areAlertsReady ? await withFollowUps(tenant, JOBS_AT_ONCE) : [];
+    owing = await (areAlertsReady ? withFollowUps(tenant, JOBS_AT_ONCE) : withFlowDue(tenant, clock(), JOBS_AT_ONCE));
     due = owing.filter(({ follow_up_at }) => follow_up_at && follow_up_at <= clock());
     await followUp(tenant, due, round);
     if (due.some(({ follow_ups }) => follow_ups?.flow)) await visit.doorbell?.swept(tenant);
   } while (due.length > 0 && hasTime());
 
-  const since = owing.length > 0 ? await findingsPendingSince(tenant) : undefined;
+  const since = areAlertsReady && owing.length > 0 ? await findingsPendingSince(tenant) : undefined;
   visit.pendingSecs = since ? secsBetween(since, clock()) : 0;
   return due.length > 0;
 }

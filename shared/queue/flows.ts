@@ -143,10 +143,12 @@ export function awaitsTurn({ status, route, flow }: JobRecord): boolean {
 
 /** The next write that the flow's steps need, if any. */
 function nextMove(queue: Queue, steps: Step[], now: Date): Move | undefined {
+  // Retention takes a first step only once its flow is over, so a step that was stored after that must not run.
+  const isOver = steps[0]?.flow.step !== 1;
   for (const [index, step] of steps.entries()) {
     if (!awaitsTurn(step)) continue;
     const earlier = steps.slice(0, index);
-    const isHalted = earlier.some((other) => hasEnded(other) && other.status !== "succeeded");
+    const isHalted = isOver || earlier.some((other) => hasEnded(other) && other.status !== "succeeded");
     const hasTurn = earlier.every(hasEnded);
     // Whether any step was leased is settled only once all before this one have ended.
     if (isHalted && (!step.flow.always || (hasTurn && !hasBegun(earlier)))) {

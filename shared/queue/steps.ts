@@ -1,9 +1,10 @@
 // Reading the jobs of a flow.
+import { terminalStatuses } from "../contract/status.ts";
 import { readCurrent } from "../db/client.ts";
 import { hex } from "../db/documents.ts";
 import { retryId } from "./enqueue.ts";
 import { confirmJob } from "./queries.ts";
-import type { Queue, Step } from "./record.ts";
+import type { EndedJob, Queue, Step } from "./record.ts";
 import { type FlowJobs, hasFailedToRestore } from "./restore.ts";
 
 /** The steps' record ids differ only in their end, which is the step's number. So any step can find the others. */
@@ -33,6 +34,16 @@ export async function withRetries(queue: Queue, steps: Step[]): Promise<FlowJobs
     }
   }
   return { steps, retries };
+}
+
+/** The steps that have ended, and whose flow is due to be advanced. */
+export function withFlowDue({ jobs }: Queue, now: Date, limit: number): Promise<EndedJob[]> {
+  const filter = {
+    status: { $in: terminalStatuses },
+    follow_up_at: { $lte: now },
+    "follow_ups.flow.due_at": { $lte: now },
+  };
+  return jobs.find<EndedJob>(filter, { hint: "timers", limit }).toArray();
 }
 
 export function hasBegun(steps: Step[]): boolean {

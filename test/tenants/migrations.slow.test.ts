@@ -228,6 +228,74 @@ test("a flow goes on while the alerts cannot be migrated", async ({ service, api
   expect((await api.take({ labels: ["begun"] })).job.id).toBe("begun-restore");
 });
 
+/** Makes the sweep migrate the tenant from format 2. */
+const lowerFormat = (service) =>
+  service
+    .database()
+    .collection("tenants")
+    .updateOne({}, { $set: { format: 2 } });
+
+async function addFlow(api, id: string) {
+  const steps = ["load", "probe", "restore"].map((name) => ({
+    job: api.job(`${id}-${name}`, { labels: [id] }),
+    options: { max_attempts: 1 },
+    always: name === "restore",
+  }));
+  expect((await api.admin("POST", "/flows", { id, exclusive_key: id, steps })).status).toBe(201);
+}
+
+test("the sweep advances a flow while the alerts cannot be migrated", async ({ service, api }) => {
+  await restore("2-full", service.database);
+  await service.database("acme").command({ collMod: "werkbank_alerts", validator: { never: true } });
+  await service.sweep();
+  const ids = times(101, (n) => `ahead-${n}`);
+  await Promise.all(ids.map((id) => api.add(id)));
+  await api.control("POST", "/bulk", { action: "cancel", ids });
+  await addFlow(api, "rig");
+  await api.take({ labels: ["rig"] });
+
+  for (const secs of [700, 61]) {
+    service.advance(secs);
+    await service.sweep();
+  }
+
+  expect(await migrating(api)).toMatchObject({ count: 1 });
+  expect(await api.view("rig-load")).toMatchObject({ status: "expired" });
+  expect(await api.view("rig-probe")).toMatchObject({ end_reason: "skipped" });
+  expect((await api.view("rig-restore")).waiting.reason).not.toBe("previous_step");
+  expect((await jobsOf(service).findOne({ "job.id": "rig-load" })).follow_ups).toHaveProperty("target");
+});
+
+test("steps that format 2 stored after their flow was cancelled are skipped, and no others", async ({
+  service,
+  api,
+}) => {
+  for (const id of ["cancelled", "purged", "healthy"]) await addFlow(api, id);
+  const jobs = jobsOf(service);
+  await jobs.updateMany({ "flow.step": { $gt: 1 } }, { $unset: { queue_expires_at: true } });
+  await jobs.updateOne(
+    { "job.id": "cancelled-load" },
+    {
+      $set: { status: "cancelled", end_reason: "cancelled", cancel_requested: true, finished_at: service.clock() },
+      $unset: { "flow.is_stored": true, "flow.is_open": true },
+    },
+  );
+  await jobs.deleteOne({ "job.id": "purged-load" });
+  await lowerFormat(service);
+  const healthy = () => jobs.find({ "flow.id": "healthy" }).toArray();
+  const before = await healthy();
+
+  await service.sweep();
+  expect(await healthy(), "a sweep of format 2 would expire a step that has a timer").toEqual(before);
+  await service.sweep();
+
+  const left = await jobs.find({ "flow.id": { $ne: "healthy" }, "flow.step": { $gt: 1 } }).toArray();
+  expect(left.map(({ end_reason, flow }) => [end_reason, flow.is_open])).toEqual(
+    times(4, () => ["skipped", undefined]),
+  );
+  expect(await healthy()).toEqual(before);
+});
+
 test("leases lapse while the migration cannot go on", async ({ service, api }) => {
   await restore(1, service.database);
   await jobsOf(service).createIndex({ route: 1 }, { name: "timers" });
