@@ -38,7 +38,7 @@ export const putSchedule: Handler<"putSchedule"> = async ({ tenant: owner, name,
       const detail = `A tenant can have ${limits.tenantSchedules} schedules. Delete one, or add these items to another.`;
       throw new ApiError("conflict", detail);
     }
-    const view = scheduleView(record, tenant.state, call.now());
+    const view = await scheduleView(record, tenant, call.now());
     return old ? view : created(view);
   });
 };
@@ -60,17 +60,18 @@ export const getSchedule: Handler<"getSchedule"> = async (ref, call) => {
   const tenant = await currentTenant(call, ref.tenant);
   const record = await stored.readSchedule(await call.store(), stored.scheduleId(tenant.database, ref.name));
   if (!record) throw noSuchSchedule(tenant);
-  return scheduleView(record, tenant.state, call.now());
+  return scheduleView(record, tenant, call.now());
 };
 
-export const listSchedules: Handler<"listSchedules"> = async ({ tenant, cursor, limit }, call) => {
-  const [store, { database, state }] = [await call.store(), await currentTenant(call, tenant)];
+export const listSchedules: Handler<"listSchedules"> = async ({ tenant: owner, cursor, limit }, call) => {
+  const [store, tenant] = [await call.store(), await currentTenant(call, owner)];
+  async function* views(): AsyncIterable<ScheduleView> {
+    for await (const record of stored.listSchedules(store, tenant.database, readCursor(cursor, z.string()))) {
+      yield await scheduleView(record, tenant, call.now());
+    }
+  }
   return readCurrent(store.schedules, () =>
-    page(stored.listSchedules(store, database, readCursor(cursor, z.string())), {
-      limit,
-      json: (record) => JSON.stringify(scheduleView(record, state, call.now())),
-      after: ({ name }) => name,
-    }),
+    page(views(), { limit, json: (view) => JSON.stringify(view), after: ({ name }) => name }),
   );
 };
 
@@ -94,7 +95,7 @@ async function changePause(call: Call, ref: { tenant: string; name: string }, pa
     const fault = paused ? undefined : timingFault(old);
     if (fault) throw new ApiError("conflict", `The schedule's ${fault.path} ${fault.message}. Replace it first.`);
     const record = await setPaused(firer, old, paused, call.now());
-    return record === "overtaken" ? record : scheduleView(record, tenant.state, call.now());
+    return record === "overtaken" ? record : scheduleView(record, tenant, call.now());
   });
 }
 

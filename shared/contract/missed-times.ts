@@ -1,4 +1,5 @@
-// What a schedule says while its times pass with an item not submitted. The command and the console share the wording.
+// What a schedule says while its times pass with an item not submitted, or taken by no runner. The command and the
+// console share the wording.
 import * as z from "zod";
 import { jobId, timestamp } from "./fields.ts";
 
@@ -6,9 +7,13 @@ export const missedTimesSchema = z.object({
   since: timestamp.describe("The first of the times that it has missed in a row."),
   times: z.int().describe("How many it has missed since then."),
   reason: z
-    .enum(["unfinished", "late", "paused", "tenant_paused", "failing", "not_swept"])
+    .enum(["unfinished", "not_leased", "late", "paused", "tenant_paused", "failing", "not_swept"])
     .describe("Why it missed the latest one."),
-  job_id: jobId.optional().describe("With unfinished: the job, or the step of a flow, that had not ended."),
+  job_id: jobId
+    .optional()
+    .describe(
+      "With unfinished: the job, or the step of a flow, that had not ended. With not_leased: the last that expired.",
+    ),
 });
 
 export type MissedTimes = z.infer<typeof missedTimesSchema>;
@@ -23,6 +28,8 @@ function describeReason({ reason, job_id }: MissedTimes): string {
   switch (reason) {
     case "unfinished":
       return `its earlier job ${job_id} had not ended`;
+    case "not_leased":
+      return `its job ${job_id} expired before any runner took it`;
     case "late":
       return "the service got to it too late";
     case "paused":

@@ -79,7 +79,9 @@ export const scheduleViewSchema = z.object({
   items: z.array(eitherItemSchema),
   next_at: timestamp.describe("In the past while a time waits for the sweep. If paused, the next that it will miss."),
   last_fired_at: timestamp.optional().describe("The last time, or run by hand, that submitted something."),
-  missed: missedTimesSchema.optional().describe("Present while its times pass with an item not submitted."),
+  missed: missedTimesSchema
+    .optional()
+    .describe("Present while its times pass with an item not submitted, or taken by no runner."),
   failure: z
     .object({ at: timestamp, error: z.string() })
     .optional()

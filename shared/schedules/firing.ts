@@ -11,6 +11,7 @@ import type { Queue } from "../queue/record.ts";
 import { countLeftOut, isLate, keyedItems, stillUnfinished, storeNext, submittedAs } from "./items.ts";
 import { addMissed, recordedMissed, timesDue, withFiringMissed } from "./missed.ts";
 import { type Firing, itemsOf, type Missed, readSchedule, type ScheduleRecord, type Schedules } from "./record.ts";
+import { unleasedMisses } from "./unleased.ts";
 
 /** One tenant's schedules and jobs, for as long as a turn lasts. */
 export interface Firer extends Schedules, Turn {
@@ -90,14 +91,19 @@ async function planFiring(
   const not_after = window_secs === undefined ? undefined : addSecs(time, window_secs).toISOString();
   const unfinished = await stillUnfinished(queue, record.submitted, now());
   const submitted = record.submitted.filter(({ id }) => unfinished.has(id));
+  const ended = record.submitted.filter(({ id }) => !unfinished.has(id));
+  const unleased = await unleasedMisses(queue, ended, recordedMissed(record, "active"));
   const entries: Firing["entries"] = [];
 
   const items = keyedItems(itemsOf(record)).map(({ key, item }, index): ItemOutcome => {
     const last = submitted.find((other) => other.key === key);
     if (last) return { id: last.id, outcome: "skipped", job_id: unfinished.get(last.id) };
     const fresh = submittedAs(item, key, digest(_id, seed, key));
-    if (isLate(item, time, not_after, now())) return { id: fresh.id, outcome: "late" };
-    submitted.push(fresh);
+    if (isLate(item, time, not_after, now())) {
+      if (unleased.has(key)) submitted.push(...ended.filter((other) => other.key === key));
+      return { id: fresh.id, outcome: "late" };
+    }
+    submitted.push({ ...fresh, time, unleased: unleased.get(key) });
     entries.push({ index, id: fresh.id });
     return { id: fresh.id, outcome: "created" };
   });

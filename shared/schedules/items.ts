@@ -32,6 +32,10 @@ function stepJobId(flowId: string, index: number): string {
   return `job_${digest(flowId, index)}`;
 }
 
+export function firstJobId({ id, steps }: Submitted): string {
+  return steps ? stepJobId(id, 0) : id;
+}
+
 function jobIdsOf({ id, steps }: Submitted): string[] {
   return steps ? Array.from({ length: steps }, (_, index) => stepJobId(id, index)) : [id];
 }

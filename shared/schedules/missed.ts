@@ -12,12 +12,17 @@ const SWEEP_DELAY_SECS = 180;
 
 /** Adds later misses to earlier ones. */
 export function addMissed(earlier: Missed | undefined, latest: Missed): Missed {
-  return { ...latest, since: earlier?.since ?? latest.since, times: (earlier?.times ?? 0) + latest.times };
+  const sum = { ...latest, since: earlier?.since ?? latest.since, times: (earlier?.times ?? 0) + latest.times };
+  return latest.reason === "tenant_paused" ? { ...sum, before_pause: withoutPause(earlier) } : sum;
+}
+
+function withoutPause(missed: Missed | undefined): Missed | undefined {
+  return missed?.reason === "tenant_paused" ? missed.before_pause : missed;
 }
 
 /** What a tenant's pause made a schedule miss stops counting when that pause ends. */
 export function recordedMissed({ missed }: ScheduleRecord, tenantState: TenantState): Missed | undefined {
-  return missed?.reason === "tenant_paused" && tenantState === "active" ? undefined : missed;
+  return tenantState === "active" ? withoutPause(missed) : missed;
 }
 
 /** The times that have come and have not been dealt with. There must be at least one. */

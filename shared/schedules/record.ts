@@ -38,6 +38,8 @@ export interface ScheduleRecord extends Omit<Schedule, "items"> {
 
 export interface Missed extends Omit<MissedTimes, "since"> {
   since: Date;
+  /** With `tenant_paused`: what it had missed for another reason, which still counts when that pause ends. */
+  before_pause?: Missed;
 }
 
 export interface Submitted {
@@ -46,6 +48,10 @@ export interface Submitted {
   id: string;
   /** Only for a flow. */
   steps?: number;
+  /** The time that submitted it. Format 2 did not note that. */
+  time?: Date;
+  /** What the item had missed before, as no runner took its jobs. It counts until this one is leased. */
+  unleased?: Missed;
 }
 
 /** What one time submits. It is written down first, so that whoever finds it can finish it. */

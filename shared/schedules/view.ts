@@ -1,13 +1,19 @@
 import type { TenantView } from "../contract/access.ts";
 import { nextTime, timingFault } from "../contract/cron.ts";
 import type { ScheduleView } from "../contract/schedule.ts";
+import type { Queue } from "../queue/record.ts";
 import { currentMissed } from "./missed.ts";
 import { itemsOf, type ScheduleRecord } from "./record.ts";
+import { withUnleased } from "./unleased.ts";
 
-export function scheduleView(record: ScheduleRecord, tenantState: TenantView["state"], now: Date): ScheduleView {
+export async function scheduleView(
+  record: ScheduleRecord,
+  tenant: Queue & Pick<TenantView, "state">,
+  now: Date,
+): Promise<ScheduleView> {
   const { name, cron, timezone, window_secs, paused, next_at, last_fired_at, failure } = record;
   const hasPassed = paused && next_at <= now && !timingFault(record);
-  const missed = currentMissed(record, tenantState, now);
+  const missed = await withUnleased(tenant, record.submitted, currentMissed(record, tenant.state, now));
   return {
     name,
     cron,
@@ -17,7 +23,12 @@ export function scheduleView(record: ScheduleRecord, tenantState: TenantView["st
     items: itemsOf(record),
     next_at: (hasPassed ? nextTime(record, now) : next_at).toISOString(),
     last_fired_at: last_fired_at?.toISOString(),
-    missed: missed && { ...missed, since: missed.since.toISOString() },
+    missed: missed && {
+      since: missed.since.toISOString(),
+      times: missed.times,
+      reason: missed.reason,
+      job_id: missed.job_id,
+    },
     failure: failure && { at: failure.at.toISOString(), error: failure.error },
   };
 }

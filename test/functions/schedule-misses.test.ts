@@ -107,3 +107,64 @@ test("the sweep records what a paused tenant misses", async ({ api, service }) =
   await sweepAfter(service, HOUR);
   expect((await stored(service))?.missed).toEqual({ since: new Date(at("01:00")), times: 1, reason: "tenant_paused" });
 });
+
+test("a tenant's pause leaves the times that were missed before it", async ({ api, service }) => {
+  await put(api);
+  for (const _ of [1, 2]) await sweepAfter(service, HOUR);
+  const { missed } = await view(api);
+  await api.control("POST", "/pause");
+  for (const _ of [3, 4]) await sweepAfter(service, HOUR);
+  expect((await view(api)).missed).toEqual({ since: at("02:00"), times: 3, reason: "tenant_paused" });
+
+  await api.control("POST", "/resume");
+  expect((await view(api)).missed).toEqual(missed);
+  await sweepAfter(service, HOUR);
+  expect((await view(api)).missed).toEqual({ ...missed, times: 2 });
+});
+
+test.for(["window", "queue timeout", "flow"])(
+  "jobs that expire unleased are missed times, until one is leased: %s",
+  async (kind, { api, service }) => {
+    const job = api.job();
+    const fields = {
+      window: { window_secs: 1800 },
+      "queue timeout": { items: [{ job, options: { queue_ttl_secs: 60 } }] },
+      flow: { window_secs: 1800, items: [{ exclusive_key: "plc", steps: [{ job }, { job, always: true }] }] },
+    }[kind];
+    await put(api, fields);
+    await sweepAfter(service, HOUR);
+    expect(await view(api)).not.toHaveProperty("missed");
+
+    await sweepAfter(service, HOUR / 2);
+    const [expired] = await api.all("/jobs?status=expired");
+    const missed = { since: at("01:00"), times: 1, reason: "not_leased" };
+    expect((await view(api)).missed).toEqual({ ...missed, job_id: expired.job.id });
+
+    for (const secs of [HOUR / 2, HOUR]) await sweepAfter(service, secs);
+    expect(await api.all("/schedules")).toMatchObject([
+      { last_fired_at: at("03:00"), missed: { ...missed, times: 2 } },
+    ]);
+
+    const lease = await api.take();
+    expect(await view(api)).not.toHaveProperty("missed");
+    await api.complete(lease);
+    await sweepAfter(service, HOUR);
+    expect((await view(api)).missed?.reason).not.toBe("not_leased");
+  },
+);
+
+test("an item that runs hides none that no runner takes, and a time counts once", async ({ api, service }) => {
+  const untaken = (label: string) => ({ job: api.job(undefined, { labels: [label] }) });
+  await put(api, { window_secs: 1800, items: [{ job: api.job() }, untaken("x"), untaken("y")] });
+  for (const _ of [1, 2, 3]) {
+    await sweepAfter(service, HOUR);
+    await api.complete(await api.take());
+  }
+  expect((await view(api)).missed).toMatchObject({ since: at("01:00"), times: 2, reason: "not_leased" });
+});
+
+test("times that were skipped for a job count with it once it has expired", async ({ api, service }) => {
+  await put(api, { items: [{ job: api.job(), options: { queue_ttl_secs: 2.5 * HOUR } }] });
+  for (const _ of [1, 2, 3, 4]) await sweepAfter(service, HOUR);
+  expect((await view(api)).missed).toMatchObject({ since: at("01:00"), times: 3, reason: "not_leased" });
+});
