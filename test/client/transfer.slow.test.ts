@@ -95,6 +95,17 @@ test.for(["RequestTimeout", "IncompleteBody", "BadDigest"])("an upload outlasts 
   expect(await put()).toMatchObject({ isNew: true });
 });
 
+test("a firewall's 403 is waited out, for as long as retrySecs allows", async () => {
+  const { put, get, faults, hasArrived } = await setUp(1000);
+  const blocked = () => Array(6).fill({ answer: { status: 403, body: "<html>Blocked</html>" } });
+  faults.push(...blocked());
+  await put();
+  faults.push(...blocked());
+  await expect(get({ retrySecs: 0.25 })).rejects.toThrow("answered 403");
+  await get();
+  expect(hasArrived()).toBe(true);
+});
+
 test("a download goes on where it was cut, for as long as it gets further", async () => {
   const { put, get, faults, ranges, hasArrived } = await setUp(4_000_000);
   await put();
@@ -213,7 +224,8 @@ test("the store is reached through the proxy for its own host, which is named if
   ]);
 
   link.rule = () => at("other.test", view);
-  await expect(client.downloadBlob({ tenant, blob, file: target })).rejects.toThrow(`proxy ${proxy.url}) answered 403`);
+  const refused = client.downloadBlob({ tenant, blob, file: target }, { retrySecs: 0 });
+  await expect(refused).rejects.toThrow(`proxy ${proxy.url}) answered 403`);
 });
 
 test("no output leaves its folder, by its name or by a link", async () => {

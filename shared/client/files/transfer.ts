@@ -69,11 +69,11 @@ export class Transfer {
       } catch (error) {
         if (!(error instanceof WerkbankError)) throw error;
         if (error instanceof StoreRefusal && REFUSALS.includes(error.status ?? 0)) {
-          if (this.#renewals++ < MAX_RENEWALS) continue;
+          if (this.#renewals++ < (error instanceof FirewallRefusal ? 1 : MAX_RENEWALS)) continue;
         }
         const waitMs = retryWaitMs(error, this.#failures++);
         const spentMs = this.#failures === 1 ? waitMs : this.#wastedMs + waitMs;
-        if (!isTransient(error) || spentMs > retrySecs * 1000) throw error;
+        if (!mayPass(error) || spentMs > retrySecs * 1000) throw error;
         this.#wastedMs = spentMs;
         onRetry?.(error);
         await this.#link.clock.pause(waitMs, signal);
@@ -153,6 +153,14 @@ const LINK_FAULTS = ["RequestTimeout", "IncompleteBody", "BadDigest"];
 
 class StoreRefusal extends WerkbankError {}
 
+/** A 403 without S3's error code. One new URL is tried at once, and after that it is waited out. */
+class FirewallRefusal extends StoreRefusal {}
+
+/** Whether a transfer that failed like this is tried again after a pause. */
+export function mayPass(error: WerkbankError): boolean {
+  return isTransient(error) || error instanceof FirewallRefusal;
+}
+
 /** Quotes only S3's one-word error code. The rest of the reply repeats the signed request. */
 export async function refusalOf(response: Response, { store }: Line): Promise<WerkbankError> {
   const { status } = response;
@@ -162,6 +170,7 @@ export async function refusalOf(response: Response, { store }: Line): Promise<We
   if (status === 408 || status === 409 || LINK_FAULTS.includes(word ?? ""))
     return new WerkbankError("network", message, { status });
   if (status === 429 || status >= 500) return new WerkbankError("unavailable", message, { status });
+  if (status === 403 && !word) return new FirewallRefusal("forbidden", message, { status });
   return new StoreRefusal(status === 403 ? "forbidden" : "bad_reply", message, { status });
 }
 

@@ -3,10 +3,9 @@
 import { sha256Of } from "../../contract/files.ts";
 import { limits } from "../../contract/limits.ts";
 import type { Lease } from "../../contract/runner-messages.ts";
-import type { TransferOptions } from "../files/transfer.ts";
+import { mayPass, type TransferOptions } from "../files/transfer.ts";
 import { messageOf, WerkbankError } from "../http/error.ts";
 import { type Link, linkOf } from "../http/link.ts";
-import { isTransient } from "../http/retry.ts";
 import { isLeaseLost, type LeaseChannel } from "./lease.ts";
 import type { Settings } from "./options.ts";
 import type { OutputFile } from "./result-store.ts";
@@ -84,7 +83,7 @@ export class AttemptFiles {
         if (isLeaseLost(error)) throw error;
         faults.push(`The output ${JSON.stringify(output.name)} was not uploaded. ${messageOf(error)}`);
         // A store that is down must not cost two minutes for each of a hundred files.
-        if (error instanceof WerkbankError && isTransient(error)) retrySecs = 0;
+        if (error instanceof WerkbankError && mayPass(error)) retrySecs = 0;
       }
     }
     cutOff.throwIfAborted();
