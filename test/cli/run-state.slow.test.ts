@@ -35,7 +35,12 @@ async function killedAt(
   arrives: boolean,
   rule?: (call: Call) => Fault | undefined,
 ) {
-  const [proxy, id, state, copy] = [await desk.proxy(), await desk.submit(), scratchFolder(), scratchFolder()];
+  const [proxy, id] = [await desk.proxy(), await desk.submit()];
+  return { id, proxy, state: await runUntil(desk, proxy, scratchFolder(), isLast, arrives, rule) };
+}
+
+async function runUntil(desk: Desk, proxy, state: string, isLast, arrives: boolean, rule?) {
+  const copy = scratchFolder();
   let last: Call | undefined;
   proxy.rule = (call) => {
     if (last) return revoked;
@@ -47,7 +52,7 @@ async function killedAt(
   const program = sh('echo scanned; cp "$1" "$WERKBANK_RESULT_FILE"', fileWith(bulky));
   await startRunner(desk, program, ["--state-dir", state]).exited;
   proxy.rule = () => undefined;
-  return { id, proxy, state: copy };
+  return copy;
 }
 
 const carries = (n: number) => (call: Call) => call.body.includes(`{"n":${n},`);
@@ -162,6 +167,21 @@ test("a result whose job has ended meanwhile arrives as a late result, with each
   const [, late = ""] = /arrived as (\S+)\)/.exec(await restart(desk, state, "arrived as")) ?? [];
 
   expect([await numbersOf(desk, late), filesIn(state)]).toEqual([numbers, []]);
+});
+
+test("a late delivery that is cut short goes on, and never goes back to the first job", async () => {
+  const desk = newDesk();
+  const { id, state, proxy } = await killedAt(desk, carries(0), false);
+  await lapse(desk, id, (secs) => (aheadMs += secs * 1000));
+  // As while another job has the key.
+  const refuse = ({ route }: Call) => (route === "reclaim" ? answer(200, { reclaimed: false }) : undefined);
+  const left = await runUntil(desk, proxy, state, carries(15), false, refuse);
+  const reclaims = () => proxy.callsTo("reclaim").filter(({ body }) => body.includes(id)).length;
+  const earlier = reclaims();
+  const told = await restart(desk, left, `${id} resumed`);
+
+  expect(reclaims()).toBe(earlier);
+  expect(await numbersOf(desk, /arrived as (\S+)\)/.exec(told)?.[1] ?? "")).toEqual(numbers);
 });
 
 test("a result that the service knows nothing of stays, and its path is printed", async () => {

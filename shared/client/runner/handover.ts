@@ -98,6 +98,8 @@ export class Handover {
   resume(outputs: OutputFile[], progress: Progress): void {
     [this.#isResumed, this.#outputs, this.#progress] = [true, outputs, progress];
     this.#goOnWith(this.#first);
+    // A heartbeat would reclaim the lease.
+    if (!progress.is_late) this.#first.keep();
   }
 
   /** Without a draft, the work never began. */
@@ -119,10 +121,10 @@ export class Handover {
     this.#held = held;
     held.channel.resume(this.#progress);
     if (this.#progress.outputs) for (const { name, file } of this.#outputs) held.files.addOutput(name, file);
-    held.keep();
   }
 
   async #deliver(draft: Draft): Promise<Ending> {
+    if (this.#progress.is_late) return this.#deliverLate(draft, { outcome: "lease_lost" });
     const hasItems = itemKinds.some((kind) => draft.lists[kind]?.length);
     const reason = this.#work.stopReason();
     const isGivenBack = reason && !JOB_ENDING_REASONS.includes(reason);
@@ -157,6 +159,7 @@ export class Handover {
   /** Delivers the result as a job of its own. If that job's lease ends too, the service makes a further one. */
   async #deliverLate(draft: Draft, ending: Ending): Promise<Ending> {
     const { clock, leaseTtlSecs } = this.#settings;
+    await this.#note({ is_late: true });
     for (let tries = 0; tries <= limits.lateDeliveries; tries++) {
       await this.#held.close();
       const sentAt = clock.nowMs();
@@ -170,9 +173,10 @@ export class Handover {
       // Nobody waits for a late result's job, so its lease may as well outlast the next outage.
       const settings = { ...this.#settings, leaseTtlSecs: Math.max(leaseTtlSecs, lease.expires_in_secs) };
       const held = new HeldLease(settings, { lease, sentAt, mayBeRepeat: !ack.accepted }, () => {});
-      held.channel.allowReclaim();
+      if (ack.accepted) held.channel.allowReclaim();
       await this.#note({ outputs: namesOf(this.#outputs) });
       this.#goOnWith(held);
+      held.keep();
       const late = await this.#complete(draft).catch(endingAfter);
       if (late.outcome === "lease_lost") continue;
       return ack.accepted && late.outcome !== "abandoned" ? { ...ending, lateJobId: lease.job.id } : late;

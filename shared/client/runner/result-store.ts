@@ -26,6 +26,8 @@ export const progressSchema = z.object({
   faults: z.array(z.string()),
   /** All reports before this one were answered. Absent until the first is about to be sent. */
   next_report: z.object({ index: z.int(), seq: z.int(), may_have_arrived: z.boolean() }).optional(),
+  /** A late result has been asked for. The reports may be in that job, so the first lease must never be reclaimed. */
+  is_late: z.boolean().optional(),
   /** The names of the outputs, until all of them are uploaded. */
   outputs: z.array(z.string()).optional(),
 });
