@@ -1,6 +1,7 @@
 import { describe, expect } from "vitest";
 import type { RunnerEvent, WorkResult } from "../../shared/client/index.ts";
-import { test, until, useService } from "./fixtures.ts";
+import { startRunnerWithStore } from "../../shared/client/runner/runner.ts";
+import { tenant, test, until, useService } from "./fixtures.ts";
 
 useService();
 
@@ -75,6 +76,43 @@ describe.concurrent("a runner says why it takes no job", () => {
     expect(story(bench.events)).toEqual(["not_ready", "ready", "succeeded"]);
     expect(await bench.event("waiting")).toMatchObject({ detail: "The disk is full." });
     expect(await bench.view(id)).toMatchObject({ attempts: 1 });
+  });
+
+  test("if its check fails after a poll that got no answer", async ({ bench }) => {
+    await bench.submit();
+    bench.proxy.next("lease", { drop: "reply" });
+    let checks = 0;
+    const checkReady = () => {
+      if (++checks === 2) throw new Error("A program is still being stopped.");
+    };
+    bench.start(succeed, { checkReady });
+    await bench.event("ended");
+
+    expect(story(bench.events)).toEqual(["not_ready", "ready", "succeeded"]);
+  });
+
+  test("if its check fails after another runner's head start", async ({ bench }) => {
+    await bench.submit();
+    let [looks, failures] = [0, 0];
+    const store = { save() {}, saveProgress() {}, takeOver: () => [], heldByOthers: () => (looks++ ? [] : ["a"]) };
+    const checkReady = () => {
+      if (looks > 0 && failures++ === 0) throw new Error("A program is still being stopped.");
+    };
+    const identity = { tenants: [tenant], executor: "shell", labels: [bench.label] };
+    const [onEvent, work] = [(event) => bench.events.push(event), () => (runner.stop(), succeed())];
+    const options = {
+      ...identity,
+      client: bench.runner,
+      clock: bench.clock,
+      doorbell: false,
+      checkReady,
+      onEvent,
+      work,
+    };
+    const runner = startRunnerWithStore(options, store);
+    await runner.done;
+
+    expect(story(bench.events)).toEqual(["shared_result", "not_ready", "ready", "succeeded"]);
   });
 
   test("when Werkbank has never answered at its URL, and says when it does", async ({ bench }) => {

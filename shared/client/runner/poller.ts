@@ -58,8 +58,9 @@ export class Poller {
     const request = new LeaseRequest(this.#settings);
     for (let [emptyPolls, lastPolls] = [0, 0]; ; ) {
       const { isInDoubt } = request;
-      // A lease that may have been granted must not run out during a wait.
-      await (isInDoubt ? this.#catchUp() : this.#untilReady());
+      // A lease that may have been granted must not run out during a cool-down.
+      if (!isInDoubt) await this.coolDown.wait(draining, () => this.doorbell.leave());
+      await this.#untilReady();
       if (!(await this.#letOthersReclaim())) continue;
       if (draining.aborted && (!isInDoubt || cutOff.aborted || lastPolls++ === LAST_POLLS)) return [];
       const sentAt = clock.nowMs();
@@ -84,7 +85,6 @@ export class Poller {
   async #untilReady(): Promise<void> {
     const { checkReady, clock, emit } = this.#settings;
     const { draining } = this.#signals;
-    await this.coolDown.wait(draining, () => this.doorbell.leave());
     for (let hasTold = false; !draining.aborted; hasTold = true) {
       await this.#catchUp();
       try {
@@ -124,7 +124,7 @@ export class Poller {
       await clock.pause(1000, draining);
     }
     // That runner may have died meanwhile.
-    await this.#catchUp();
+    await this.#untilReady();
     return true;
   }
 

@@ -112,14 +112,16 @@ class Loop {
   async #catchUp(): Promise<void> {
     const { store, clock } = this.#settings;
     const { signal } = this.#draining;
-    if (signal.aborted) return;
-    for (const kept of (await store?.takeOver()) ?? []) {
-      const attempt = new Attempt(this.#settings, { lease: kept.lease, sentAt: clock.nowMs(), mayBeRepeat: true });
-      this.#track(attempt, attempt.resume(kept));
-      if (signal.aborted) attempt.stop("shutdown");
-    }
-    while (!signal.aborted && [...this.#attempts].some((attempt) => attempt.isResumed || attempt.mayHaveLapsed)) {
-      await clock.pause(CATCH_UP_MS, signal);
+    const isBehind = (): boolean => [...this.#attempts].some((attempt) => attempt.isResumed || attempt.mayHaveLapsed);
+    // Another runner may die during the wait, so the store is asked again after it.
+    while (!signal.aborted) {
+      for (const kept of (await store?.takeOver()) ?? []) {
+        const attempt = new Attempt(this.#settings, { lease: kept.lease, sentAt: clock.nowMs(), mayBeRepeat: true });
+        this.#track(attempt, attempt.resume(kept));
+        if (signal.aborted) attempt.stop("shutdown");
+      }
+      if (!isBehind()) return;
+      while (!signal.aborted && isBehind()) await clock.pause(CATCH_UP_MS, signal);
     }
   }
 
