@@ -4,7 +4,7 @@ import { unescape as decodeUrlPart } from "node:querystring";
 import type { WorkResult } from "../../shared/client/index.ts";
 import { nextTurn } from "../../shared/client/time.ts";
 import { UsageError } from "../context.ts";
-import { type Range, SecretPattern } from "./spellings.ts";
+import { type Range, SecretPattern, WordPattern } from "./spellings.ts";
 
 const TOKEN_VARIABLES = ["WERKBANK_TOKEN", "WERKBANK_RUNNER_TOKEN", "ADMIN_API_TOKEN"];
 const PROXY_VARIABLES = ["HTTPS_PROXY", "HTTP_PROXY", "https_proxy", "http_proxy"];
@@ -13,6 +13,10 @@ const MIN_SOUGHT_CHARS = 8;
 /** A shorter start of a secret gives little away, and would be found by chance. */
 const MIN_CUT_CHARS = 4;
 const MASK = "[masked]";
+/** The fields that a short secret equals only by chance: Werkbank's own, and any that holds a place as a number. */
+const OWN_FIELD = /^(severity|(line|column)_number|(line|code|above|below)_hash)$/;
+const PLACE_FIELD = /^((start|end)_?)?(line|col|column|offset)(_?(number|no|start|end))?$|^twins$/i;
+const HASH = /^[\da-f-]{16,}$/i;
 
 /** How long masking may keep the event loop to itself. */
 const SLICE_MS = 10;
@@ -34,8 +38,9 @@ export class Secrets {
   /** The secrets that the program is given. */
   readonly #given: string[];
   readonly #patterns: SecretPattern[];
-  /** Only these are masked in findings. */
   readonly #longPatterns: SecretPattern[];
+  /** In findings, a short secret is masked only as a whole word. */
+  readonly #findingPatterns: SecretPattern[];
   /** Those that a program could write as a number, which drops leading zeros. */
   readonly #numbers: number[];
   #hashes: SecretHashes | undefined;
@@ -58,7 +63,8 @@ export class Secrets {
     this.#longPatterns = values.filter(isLong).map((value) => new SecretPattern(value));
     const short = values.filter((value) => !isLong(value));
     this.#patterns = [...this.#longPatterns, ...short.map((value) => new SecretPattern(value))];
-    this.#numbers = values.filter((value) => isLong(value) && /^[+-]?\d+(\.\d+)?$/.test(value)).map(Number);
+    this.#findingPatterns = [...this.#longPatterns, ...short.map((value) => new WordPattern(value))];
+    this.#numbers = values.filter((value) => /^[+-]?\d+(\.\d+)?$/.test(value)).map(Number);
   }
 
   /** For the disk, where the values themselves must not be. */
@@ -106,7 +112,7 @@ export class Secrets {
 
   /** Masks texts, numbers and keys. A loop, since they may be nested deeper than the stack holds. */
   async #maskWithin(root: unknown[]): Promise<void> {
-    if (this.#longPatterns.length === 0) return;
+    if (this.#findingPatterns.length === 0) return;
     const pending: object[] = [root];
     let [steps, sliceStart] = [0, performance.now()];
     for (let holder = pending.pop(); holder; holder = pending.pop()) {
@@ -114,7 +120,7 @@ export class Secrets {
       for (const key of keys) {
         const value: unknown = Reflect.get(holder, key);
         if (typeof value === "object" && value !== null) pending.push(value);
-        else Reflect.set(holder, key, this.#maskValue(value));
+        else Reflect.set(holder, key, this.#maskValue(value, String(key)));
         if (++steps % 64 > 0 || performance.now() - sliceStart < SLICE_MS) continue;
         await nextTurn();
         sliceStart = performance.now();
@@ -125,7 +131,7 @@ export class Secrets {
   /** Returns the keys as they are afterwards. */
   #maskKeys(holder: object): string[] {
     return Object.keys(holder).map((key) => {
-      let masked = maskIn(key, this.#longPatterns);
+      let masked = maskIn(key, OWN_FIELD.test(key) ? this.#longPatterns : this.#findingPatterns);
       if (masked === key) return key;
       while (Object.hasOwn(holder, masked)) masked += "~";
       Reflect.set(holder, masked, Reflect.get(holder, key));
@@ -134,12 +140,15 @@ export class Secrets {
     });
   }
 
-  #maskValue(value: unknown): unknown {
-    if (typeof value === "string") return maskIn(value, this.#longPatterns);
+  #maskValue(value: unknown, key: string): unknown {
+    if (typeof value === "string") {
+      return maskIn(value, OWN_FIELD.test(key) || HASH.test(value) ? this.#longPatterns : this.#findingPatterns);
+    }
     if (typeof value !== "number" && typeof value !== "bigint") return value;
     const digits = String(value);
-    // What is left of 00000001 is no secret, and could be any line number.
-    if (digits.length >= MIN_CUT_CHARS && this.#numbers.includes(Number(value))) return MASK;
+    // What is left of 00000001 is no secret, and could be any count.
+    const isTelling = digits.length >= MIN_CUT_CHARS || this.#given.includes(digits);
+    if (isTelling && this.#numbers.includes(Number(value)) && !PLACE_FIELD.test(key)) return MASK;
     const masked = maskIn(digits, this.#longPatterns);
     return masked === digits ? value : masked;
   }

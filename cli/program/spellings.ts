@@ -108,3 +108,16 @@ export class SecretPattern {
     return { end: Math.max(...positions), mayGoOn };
   }
 }
+
+const WORD_CHARS = /^[\p{L}\p{N}]{2}$/u;
+/** An escaped character, such as `%3D` or `\n`, ends in a letter or a digit but is no part of the next word. */
+const ESCAPE_AT_END = /(%[\da-f]{2}|\\([nrt]|x[\da-f]{2}|u[\da-f]{4}))$/i;
+
+/** Finds a secret only where it is not part of a longer word or number. */
+export class WordPattern extends SecretPattern {
+  override find(text: string): Range[] {
+    const isInWord = (at: number): boolean => at > 0 && WORD_CHARS.test(text.slice(at - 1, at + 1));
+    const followsEscape = (at: number): boolean => ESCAPE_AT_END.test(text.slice(Math.max(at - 6, 0), at));
+    return super.find(text).filter(([start, end]) => (!isInWord(start) || followsEscape(start)) && !isInWord(end));
+  }
+}

@@ -91,9 +91,26 @@ test("a proxy's password is masked unasked", () => {
   expect(secrets.mask("s%40fe-word, s@fe-word")).toBe("[masked], [masked]");
 });
 
-test("a short secret is not masked in findings, where it would garble ordinary words", async () => {
-  const result = await new Secrets({ PIN: "high" }, "", ["PIN"]).maskResult({ findings: [{ severity: "high" }] });
-  expect(result.findings).toEqual([{ severity: "high" }]);
+test("a short secret is masked in findings as a value, a key or a whole word", async () => {
+  const raw = { 482913: "482913", pin: 482913, other: 7319, line: "pin_482913;", url: "?q=pin%3D482913" };
+  const secrets = new Secrets({ A: "482913", B: "007319" }, "", ["A", "B"]);
+  const { findings } = await secrets.maskResult({ findings: [{ title: "PIN 482913 works", raw }] });
+  const M = "[masked]";
+  expect(findings).toEqual([
+    { title: `PIN ${M} works`, raw: { [M]: M, pin: M, other: M, line: `pin_${M};`, url: `?q=pin%3D${M}` } },
+  ]);
+});
+
+test("a short secret spares the places, hashes, severities and longer words that match it by chance", async () => {
+  const finding = {
+    severity: "high",
+    title: "A highway, 14829 and a4829f",
+    line_number: 4829,
+    fingerprint: "0b1c2d3e-4829-4f00",
+    raw: { startLine: 4829, col: 4829, size: 148290, ratio: 0.4829 },
+  };
+  const secrets = new Secrets({ A: "high", B: "4829" }, "", ["A", "B"]);
+  expect((await secrets.maskResult({ findings: [structuredClone(finding)] })).findings).toEqual([finding]);
 });
 
 test("a secret is masked as a key, as a number, and in what a result says of its scan", async () => {
