@@ -159,7 +159,8 @@ async function run(context: Context, argv: string[], flags: Flags): Promise<void
   const sources = { kept, folders, cache, allowsMissing: flags.allowMissingInputs ?? false };
   try {
     const setup = [target.url, tenants.toSorted(), executor, labels.toSorted(), argv, process.cwd()];
-    const runnerId = flags.runnerId ?? (await claimRunnerId(folder, setup, scanner.env));
+    const runnerId =
+      flags.runnerId ?? (await claimRunnerId(folder, setup, { env: scanner.env, masked: flags.mask ?? [] }, tell));
     let [stops, breakage]: [number, Error | undefined] = [0, undefined];
     const runner = start(kept, {
       client,
@@ -175,7 +176,7 @@ async function run(context: Context, argv: string[], flags: Flags): Promise<void
       coolDown,
       doorbell,
       checkReady: () => {
-        if (kept.hasOrphan) throw new Error("The program of a runner that has died is still being stopped.");
+        if (kept.obstacle) throw new Error(kept.obstacle);
         return checkFreeSpace([tmpdir(), folder.path], flags.minFreeMib);
       },
       onEvent: (event) => print(settled(event, kept)),

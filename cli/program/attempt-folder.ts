@@ -6,13 +6,16 @@
 //   results/NAME/exit.json          how the program ended, by its guard
 //   results/NAME/result.json        the result, read and masked. Once it is stored, the report and the exit are removed.
 //   results/NAME/original           a copy of the report, if the result may lack some of it
+//   results/NAME/stale              an empty file: the delivery has come further than the pending file says
 import { createHash, randomBytes } from "node:crypto";
 import { constants, existsSync, renameSync, rmSync } from "node:fs";
-import { chmod, copyFile, mkdir, readFile, rm, stat, writeFile } from "node:fs/promises";
+import { chmod, copyFile, mkdir, readFile, rm, stat, truncate, writeFile } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import * as z from "zod";
 import { progressSchema } from "../../shared/client/runner/result-store.ts";
 import type { Lease } from "../../shared/contract/runner-messages.ts";
+import type { Exit } from "./guard-messages.ts";
+import { readExit } from "./process-group.ts";
 import type { Reporter } from "./report.ts";
 import { MAX_KEPT_BYTES, ORIGINAL_FILE, type StateFolder, syncToDisk, writeDurably } from "./state-folder.ts";
 
@@ -50,6 +53,7 @@ export class AttemptFolder {
   readonly resultFile: string;
   readonly originalFile: string;
   readonly draftFile: string;
+  readonly staleFile: string;
   /** The name under which the program's guard shows that it is alive. */
   readonly guardId: string;
   readonly guardSocket: string;
@@ -65,6 +69,7 @@ export class AttemptFolder {
     this.resultFile = join(this.path, "result.json");
     this.originalFile = join(this.path, ORIGINAL_FILE);
     this.draftFile = join(this.path, "draft");
+    this.staleFile = join(this.path, "stale");
     this.guardId = `guard-${createHash("sha256").update(name).digest("hex").slice(0, 12)}`;
     this.guardSocket = state.presence.socketOf(this.guardId);
     this.pendingFile = state.pendingPath(name);
@@ -86,6 +91,17 @@ export class AttemptFolder {
   /** Whether there is a result to deliver, or a report to make it from. */
   get hasEnded(): boolean {
     return existsSync(this.exitFile) || existsSync(this.resultFile);
+  }
+
+  /** For when its guard is gone. A program that was killed together with it was cut short, like one with no exit at all. */
+  readExit(): Exit {
+    const noted = readExit(this.exitFile);
+    return noted && (noted.is_final || !noted.signal) ? noted : { code: null, signal: null, stopped: "shutdown" };
+  }
+
+  /** Keeps a restart from resuming the delivery. An empty file usually fits on a full disk, and spares the lease. */
+  async markStale(): Promise<void> {
+    await writeDurably(this.staleFile, "", `${this.staleFile}.draft`).catch(() => truncate(this.pendingFile));
   }
 
   /** Undefined if it is empty: nothing has run yet, or the notes could not be kept up. */

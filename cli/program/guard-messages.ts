@@ -11,6 +11,7 @@ export interface Start {
   /** Where the pipe for the log can be made. */
   pipe: string;
   resultFile: string;
+  outputDir: string;
   exitFile: string;
 }
 
@@ -22,7 +23,7 @@ export type ToGuard =
 
 export type FromGuard =
   | { type: "ready" }
-  | { type: "started"; group: number }
+  | { type: "started"; session: number }
   | { type: "log"; source: number; text: string }
   | { type: "done"; exit: Exit }
   | { type: "failed"; message: string; code?: string };
@@ -35,7 +36,7 @@ export interface Exit {
   stopped?: AbortReason;
   started_at?: string;
   finished_at?: string;
-  /** Its whole group has ended, and its result file is on disk. */
+  /** All its processes have ended, and its result file and outputs are on disk. */
   is_final?: boolean;
   /** Why a part of its result file may be missing. */
   fault?: string;

@@ -9,19 +9,21 @@ import fs from "node:fs";
 import { createServer, Socket } from "node:net";
 import { basename, dirname } from "node:path";
 import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
+import { stopSession } from "./session.js";
 
 /** @import { ChildProcess } from "node:child_process" */
 /** @import { Readable } from "node:stream" */
 /** @import { Exit, FromGuard, Start, ToGuard } from "./guard-messages.ts" */
 
-const POLL_MS = 20;
 const EXIT_NEWS_MS = 50;
-/** How long to wait for what no signal can end: a zombie that nobody reaps, or a pipe held open from outside the group. */
+/** How long to wait for a pipe that is held open from outside the program's session. */
 const LEFTOVER_MS = 1000;
 const LOG_END_CHARS = 64 * 1024;
 const MAX_TIMER_MS = 2 ** 31 - 1;
-/** Reads a group's id, and kills that group if its input ends without a second line. */
-const KILL_SWITCH = 'read group && { read over || kill -s KILL -- "-$group"; }';
+/** Reads a session's id. If its input ends without a second line, it kills the first group, and has "$@" kill the rest. */
+const KILL_SWITCH = 'read id && { read over || { kill -s KILL -- "-$id"; exec "$@" "$id"; }; }';
+const KILL_SESSION = "import(process.argv[1]).then(({ killSession }) => killSession(Number(process.argv[2])))";
+const SURVIVOR = "\n[werkbank] SIGKILL has not ended all of the program's processes. The job is held until they end.\n";
 
 /** Aborts with the reason why the program must stop. */
 const stop = new AbortController();
@@ -29,10 +31,10 @@ let graceMs = 0;
 /** @type {NodeJS.Timeout | undefined} */
 let limitTimer;
 let logEnd = "";
-let isGroupOver = false;
+let isSessionOver = false;
 
 const socketPath = process.argv[2] ?? "";
-announce();
+const listener = announce();
 // These are meant for the runner, which lets its jobs finish.
 for (const signal of ["SIGTERM", "SIGINT", "SIGHUP"]) process.on(signal, () => {});
 process.on("SIGQUIT", () => {
@@ -55,11 +57,25 @@ void send({ type: "ready" });
 function announce() {
   const home = process.cwd();
   process.chdir(dirname(socketPath));
-  createServer((socket) => socket.destroy())
+  const server = createServer((socket) => socket.destroy())
     .listen(basename(socketPath))
     .unref();
   process.chdir(home);
   process.on("exit", () => fs.rmSync(socketPath, { force: true }));
+  return server;
+}
+
+/** For a SIGKILL of this process. A shell is not among what `killall node` ends. */
+function startKillSwitch() {
+  const killer = [process.execPath, "-e", KILL_SESSION, new URL("session.js", import.meta.url).href];
+  // It keeps the socket open, so that no runner gives the job back before the program has ended.
+  const { fd } = Reflect.get(listener, "_handle");
+  const shell = spawn("/bin/sh", ["-c", KILL_SWITCH, "sh", ...killer], {
+    detached: true,
+    stdio: ["pipe", "ignore", "ignore", fd],
+  });
+  for (const emitter of [shell, shell.stdin]) emitter?.on("error", () => {});
+  return shell.stdin;
 }
 
 /**
@@ -83,20 +99,18 @@ async function guard(start) {
 }
 
 /**
- * Resolves only when the program's whole group has stopped.
+ * Resolves only when the program's whole session has stopped.
  * @param {Start} start
  * @returns {Promise<Exit>}
  */
 async function run(start) {
-  // For a SIGKILL of this process. A shell is not among what `killall node` ends.
-  const killSwitch = spawn("/bin/sh", ["-c", KILL_SWITCH], { detached: true, stdio: ["pipe", "ignore", "ignore"] });
-  for (const emitter of [killSwitch, killSwitch.stdin]) emitter.on("error", () => {});
+  const killSwitch = startKillSwitch();
   const started_at = new Date().toISOString();
   const { child, logs, result } = startProgram(start);
-  const group = child.pid;
-  if (group === undefined) throw (await once(child, "error"))[0];
-  killSwitch.stdin.write(`${group}\n`);
-  void send({ type: "started", group });
+  const session = child.pid;
+  if (session === undefined) throw (await once(child, "error"))[0];
+  killSwitch?.write(`${session}\n`);
+  void send({ type: "started", session });
 
   const copied = result && copyToFile(result, start.resultFile);
   const logged = Promise.all([copied, ...logs.map(forward)]);
@@ -115,17 +129,18 @@ async function run(start) {
   await Promise.race([exited, sleep(EXIT_NEWS_MS).then(() => nextTurn())]);
   stopped = stop.signal.reason;
   // Also after an exit: what the program left behind could drive the device during the next job.
-  await stopGroup(group);
+  const tellOfSurvivor = () => void send({ type: "log", source: logs.length, text: SURVIVOR });
+  await stopSession(session, () => graceMs, tellOfSurvivor);
   const exit = await exited;
-  killSwitch.stdin.end("\n");
+  killSwitch?.end("\n");
 
-  isGroupOver = true;
+  isSessionOver = true;
   for (const stream of logs) stream.resume();
   // After a busy second the timer fires before the pipe is read, so reading gets one more turn.
   await Promise.race([logged, sleep(LEFTOVER_MS).then(() => nextTurn())]);
   for (const stream of [...logs, result]) stream?.destroy();
   await logged;
-  const fault = (await copied) ?? syncResult(start.resultFile);
+  const fault = (await copied) ?? failureOf(() => syncResult(start));
   const final = { ...exit, is_final: true, fault };
   // The first line may begin inside a secret, which could then not be masked.
   const log = logEnd.length < LOG_END_CHARS ? logEnd : logEnd.replace(/^[^\n]*/, "");
@@ -188,7 +203,7 @@ function forward(stream, source) {
   /** @param {string} text */
   const pass = (text) => {
     logEnd = (logEnd + text).slice(-LOG_END_CHARS);
-    if (!isGroupOver) stream.pause();
+    if (!isSessionOver) stream.pause();
     void send({ type: "log", source, text }).then(() => stream.resume());
   };
   stream.setEncoding("utf8").on("data", pass);
@@ -211,14 +226,37 @@ async function copyToFile(stream, file) {
 }
 
 /**
- * Makes the result outlast a power cut, and returns the reason if the disk refuses. A file that is missing or cannot be
- * opened is for its reader to judge.
- * @param {string} file
+ * Makes the report and the outputs outlast a power cut. It throws if the disk refuses.
+ * @param {Start} start
  */
-function syncResult(file) {
+function syncResult({ resultFile, outputDir }) {
+  for (const path of [resultFile, dirname(resultFile)]) sync(path);
+  // Names are bytes, since they need not be UTF-8. No link is followed.
+  const paths = [Buffer.from(outputDir)];
+  for (const path of paths) {
+    failureOf(() => {
+      const stats = fs.lstatSync(path);
+      const names = stats.isDirectory() ? fs.readdirSync(path, "buffer") : [];
+      for (const name of names) paths.push(Buffer.concat([path, Buffer.from("/"), name]));
+    });
+    sync(path, fs.lstatSync);
+  }
+}
+
+/**
+ * What is missing, cannot be opened, or is neither a file nor a folder is for its reader to judge.
+ * @param {fs.PathLike} path
+ * @param {(path: fs.PathLike) => fs.Stats} stat
+ */
+function sync(path, stat = fs.statSync) {
   let descriptor = 0;
-  failureOf(() => fs.statSync(file).isFile() && (descriptor = fs.openSync(file, "r")));
-  return descriptor ? failureOf(() => fs.fsyncSync(descriptor)) : undefined;
+  failureOf(() => {
+    const stats = stat(path);
+    if (stats.isFile() || stats.isDirectory()) descriptor = fs.openSync(path, "r");
+  });
+  if (!descriptor) return;
+  fs.fsyncSync(descriptor);
+  fs.closeSync(descriptor);
 }
 
 /**
@@ -241,36 +279,5 @@ function failureOf(action) {
     return undefined;
   } catch (error) {
     return /** @type {Error} */ (error).message;
-  }
-}
-
-/** @param {number} group */
-async function stopGroup(group) {
-  if (!signalGroup(group, "SIGTERM") || (await endsWithin(group, () => graceMs))) return;
-  signalGroup(group, "SIGKILL");
-  await endsWithin(group, () => LEFTOVER_MS);
-}
-
-/**
- * @param {number} group
- * @param {() => number} limitMs
- */
-async function endsWithin(group, limitMs) {
-  for (const since = performance.now(); signalGroup(group, 0); await sleep(POLL_MS)) {
-    if (performance.now() - since >= limitMs()) return false;
-  }
-  return true;
-}
-
-/**
- * Returns whether the group still has a member.
- * @param {number} group
- * @param {NodeJS.Signals | 0} signal
- */
-function signalGroup(group, signal) {
-  try {
-    return process.kill(-group, signal);
-  } catch (error) {
-    return /** @type {NodeJS.ErrnoException} */ (error).code !== "ESRCH";
   }
 }

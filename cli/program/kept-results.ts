@@ -1,7 +1,7 @@
 // Keeps each attempt on disk until the service has its result, and takes over those of runners that have died.
 import { randomBytes } from "node:crypto";
 import { existsSync, renameSync, rmSync } from "node:fs";
-import { mkdir, readdir, rename, rm, truncate } from "node:fs/promises";
+import { mkdir, readdir, rename, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import * as z from "zod";
@@ -43,8 +43,11 @@ interface Leftovers {
 
 interface Entry {
   folder: AttemptFolder;
-  /** Without `progress` while a restart could not deliver the result. */
   pending: Pending;
+  /** The result, until it is on disk. */
+  unsaved?: KeptResult;
+  /** Findings have gone out with no note of it, so a restart could send them twice. */
+  isStale?: boolean;
 }
 
 export class KeptResults implements ResultStore {
@@ -55,7 +58,11 @@ export class KeptResults implements ResultStore {
   readonly #entries = new Map<string, Entry>();
   /** The names of results that this runner has tried, or cannot deliver. */
   readonly #passedOver = new Set<string>();
-  #hasOrphan = false;
+  /** The names of results that it failed to take over, for a reason that may pass. */
+  readonly #toRetry = new Set<string>();
+  /** The folder of each job whose work is finished, and whose result it could not deliver. */
+  readonly #stranded = new Map<string, string>();
+  #obstacle: string | undefined;
   #pruneAt = 0;
   #lastTrouble = "";
 
@@ -65,9 +72,15 @@ export class KeptResults implements ResultStore {
     this.#tell = tell;
   }
 
-  /** Whether the last `takeOver` found a program that is still running although its runner has died. */
-  get hasOrphan(): boolean {
-    return this.#hasOrphan;
+  /** Why no job may be taken, as of the last `takeOver`. */
+  get obstacle(): string | undefined {
+    return this.#obstacle;
+  }
+
+  /** Where the undelivered result of this job is, if its work is finished and must not be repeated. */
+  finishedIn(job: Lease["job"]): string | undefined {
+    const path = this.#stranded.get(jobKeyOf(job));
+    return path && existsSync(path) ? path : undefined;
   }
 
   /** Makes the folders for a program, and notes all that another runner would need to deliver what it leaves. */
@@ -83,35 +96,38 @@ export class KeptResults implements ResultStore {
   async save(kept: KeptResult): Promise<void> {
     await this.#orTell(`keep the result of ${kept.lease.job.id}, so it waits in memory`, async () => {
       const entry = await this.#entryOf(kept.lease);
-      await orUndeliverable(entry, () => store(entry, kept));
-      await this.#removeRun(entry);
+      entry.unsaved = kept;
+      await this.#write(entry, kept.progress);
     });
   }
 
   async saveProgress(lease: Lease, progress: Progress): Promise<void> {
     const entry = this.#entries.get(keyOf(lease));
-    if (!entry?.pending.progress) return;
-    entry.pending.progress = progress;
-    await this.#orTell(`note how far the result of ${lease.job.id} has come`, () =>
-      orUndeliverable(entry, () => entry.folder.writePending(entry.pending)),
-    );
+    if (!entry || !isDeliverable(entry)) return;
+    await this.#orTell(`note how far the result of ${lease.job.id} has come`, () => this.#write(entry, progress));
   }
 
   async takeOver(): Promise<KeptResult[]> {
     const taken: KeptResult[] = [];
-    this.#hasOrphan = false;
-    await this.#orTell("look for kept results", async () => {
-      const { presence } = this.#state;
+    let obstacle: string | undefined;
+    try {
       await this.#state.make();
       for (const { name, owner } of await this.#state.listPending()) {
-        if (owner === presence.id || this.#passedOver.has(name) || (await presence.isAlive(owner))) continue;
+        if (!(await this.#mayTake(name, owner))) continue;
         const folder = new AttemptFolder(this.#state, name);
-        const isOrphan = await presence.isAlive(folder.guardId);
-        this.#hasOrphan ||= isOrphan;
-        const kept = !isOrphan && (await this.#claim(folder, owner)) && (await this.#take(folder));
-        if (kept) taken.push(kept);
+        if (await this.#state.presence.isAlive(folder.guardId)) {
+          obstacle = "The program of a runner that has died is still being stopped.";
+        } else if (await this.#claim(folder, owner)) {
+          const kept = await this.#take(folder).catch((error: unknown): undefined => {
+            obstacle = `The result in ${folder.path} cannot be taken over yet: ${messageOf(error)}`;
+          });
+          if (kept) taken.push(kept);
+        }
       }
-    });
+    } catch (error) {
+      obstacle = `Cannot look for kept results: ${messageOf(error)}`;
+    }
+    this.#obstacle = obstacle;
     if (Date.now() >= this.#pruneAt) {
       this.#pruneAt = Date.now() + DAY_MS;
       await this.#orTell("remove old results", () => this.#state.prune(this.#tell));
@@ -135,10 +151,11 @@ export class KeptResults implements ResultStore {
     const { folder, pending } = entry;
     try {
       const outputs = undeliveredOutputs.some(({ file }) => existsSync(file)) && { outputs_kept_in: folder.outputDir };
-      if (undelivered && pending.progress && outcome === "abandoned") {
+      if (undelivered && outcome === "abandoned") this.#strand(entry);
+      if (undelivered && outcome === "abandoned" && isDeliverable(entry)) {
         this.#passedOver.add(folder.name);
         renameSync(folder.pendingFile, this.#state.pendingPath(folder.name, NOBODY));
-        return { kept_in: folder.resultFile, ...outputs, is_deliverable: true };
+        return { kept_in: entry.unsaved ? folder.reportFile : folder.resultFile, ...outputs, is_deliverable: true };
       }
       const hasItems = itemKinds.some((kind) => undelivered?.[kind]?.length);
       // The report is still there if the result could not be stored.
@@ -168,6 +185,32 @@ export class KeptResults implements ResultStore {
     return entry;
   }
 
+  /** If this fails the delivery goes on. What is on disk stays good for a restart until the first report is sent. */
+  async #write(entry: Entry, progress: Progress): Promise<void> {
+    const { folder, pending, unsaved } = entry;
+    try {
+      await (unsaved ? store(entry, { ...unsaved, progress }) : folder.writePending({ ...pending, progress }));
+    } catch (error) {
+      entry.isStale = progress.next_report !== undefined;
+      if (entry.isStale) await folder.markStale();
+      throw error;
+    }
+    [pending.progress, entry.unsaved] = [progress, undefined];
+    if (unsaved) await this.#removeRun(entry);
+  }
+
+  /** Work that was cut short may run again. */
+  #strand({ folder, pending }: Entry): void {
+    const { stopped } = pending.progress ?? folder.readExit();
+    if (!stopped) this.#stranded.set(jobKeyOf(pending.lease.job), folder.path);
+  }
+
+  async #mayTake(name: string, owner: string): Promise<boolean> {
+    const { presence } = this.#state;
+    if (owner === presence.id) return this.#toRetry.has(name);
+    return (this.#toRetry.has(name) || !this.#passedOver.has(name)) && !(await presence.isAlive(owner));
+  }
+
   /** A folder that cannot be removed must not cost the result. */
   async #removeRun({ folder, pending }: Entry): Promise<void> {
     await this.#orTell(`remove the files of ${pending.lease.job.id}`, () => folder.removeRun(pending.run));
@@ -178,6 +221,7 @@ export class KeptResults implements ResultStore {
     try {
       await rename(this.#state.pendingPath(folder.name, owner), folder.pendingFile);
       this.#passedOver.add(folder.name);
+      this.#toRetry.delete(folder.name);
       return true;
     } catch (error) {
       if (systemCode(error) === "ENOENT") return false;
@@ -185,12 +229,14 @@ export class KeptResults implements ResultStore {
     }
   }
 
+  /** It throws if a later try may succeed. */
   async #take(folder: AttemptFolder): Promise<KeptResult | undefined> {
     const giveUp = (): Promise<void> => rename(folder.pendingFile, this.#state.pendingPath(folder.name, NOBODY));
     const leaveFor = async (runner: string): Promise<undefined> => {
       await giveUp();
       this.#tell(`The result in ${folder.path} waits for a runner ${runner}.`);
     };
+    let entry: Entry | undefined;
     try {
       const pending = await folder.readPending();
       // Its runner died just after it had made the folder, or while it removed it.
@@ -204,15 +250,24 @@ export class KeptResults implements ResultStore {
       if (url !== this.#reach.url || !this.#reach.tenants.some((served) => [ALL_TENANTS, tenant].includes(served))) {
         return await leaveFor(`of ${tenant} at ${url}`);
       }
-      const entry = { folder, pending };
+      entry = { folder, pending };
+      if (existsSync(folder.staleFile)) throw new Error("its runner could not note how much of it had been sent");
       const kept = pending.progress ? await load(entry, pending.progress) : await this.#recover(entry);
-      if (!kept) return await leaveFor("that masks the same values as the one that started its program");
+      if (!kept) {
+        this.#strand(entry);
+        return await leaveFor("that masks the same values as the one that started its program");
+      }
       await this.#removeRun(entry);
       this.#entries.set(keyOf(lease), entry);
       return kept;
     } catch (error) {
-      // A failing disk, or a lack of file descriptors, may be over by the next start.
-      await ((systemCode(error) ?? "ENOENT") === "ENOENT" ? rm(folder.pendingFile, { force: true }) : giveUp());
+      if (isTransient(error)) {
+        this.#toRetry.add(folder.name);
+        await giveUp();
+        throw error;
+      }
+      if (entry) this.#strand(entry);
+      await rm(folder.pendingFile, { force: true });
       // A parser's message could quote the lease token.
       const reason = error instanceof SyntaxError || error instanceof z.ZodError ? "it is damaged" : messageOf(error);
       this.#tell(`The result in ${folder.path} cannot be delivered: ${reason}.`);
@@ -246,8 +301,22 @@ export class KeptResults implements ResultStore {
   }
 }
 
+function jobKeyOf({ tenant, id }: Lease["job"]): string {
+  return `${tenant}/${id}`;
+}
+
 function keyOf({ job, attempt }: AttemptRef): string {
-  return `${job.tenant}/${job.id}/${attempt}`;
+  return `${jobKeyOf(job)}/${attempt}`;
+}
+
+/** Whether a restart could deliver the result, as it was stored or from the program's report. */
+function isDeliverable({ pending, unsaved, isStale }: Entry): boolean {
+  return !isStale && Boolean(pending.progress ?? (unsaved && pending.run));
+}
+
+/** Any error of the system, such as a full disk or a lack of file descriptors, except that a file is gone. */
+function isTransient(error: unknown): boolean {
+  return error instanceof Error && "syscall" in error && systemCode(error) !== "ENOENT";
 }
 
 /** The pending file is written last. Until then, a restart reads the report again. */
@@ -256,25 +325,15 @@ async function store({ folder, pending }: Entry, { lease, result, outputs, progr
   // A file that cannot be opened is named when its upload fails.
   for (const path of new Set(outputs.flatMap(({ file }) => [file, dirname(file)])))
     await syncToDisk(path).catch(() => {});
-  Object.assign(pending, { progress, outputs: outputs.map(({ name }) => name) });
-  await folder.writePending(pending);
+  const stored = { progress, outputs: outputs.map(({ name }) => name) };
+  await folder.writePending({ ...pending, ...stored });
+  Object.assign(pending, stored);
 }
 
 async function load({ folder, pending }: Entry, progress: Progress): Promise<KeptResult> {
   pending.outputs ??= progress.outputs;
   const outputs = (pending.outputs ?? []).map((name) => ({ name, file: join(folder.outputDir, name) }));
   return { lease: pending.lease, result: await readResultFile(folder.resultFile), outputs, progress };
-}
-
-/** If a note cannot be written, the delivery goes on without notes. Resuming from an older one could send findings twice. */
-async function orUndeliverable({ folder, pending }: Entry, write: () => Promise<void>): Promise<void> {
-  try {
-    await write();
-  } catch (error) {
-    pending.progress = undefined;
-    await truncate(folder.pendingFile);
-    throw error;
-  }
 }
 
 async function holdsWork(folder: AttemptFolder): Promise<boolean> {

@@ -3,31 +3,28 @@ import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
-import { setTimeout as sleep } from "node:timers/promises";
 import type { WorkContext } from "../../shared/client/index.ts";
 import type { WorkControl } from "../../shared/client/runner/options.ts";
 import { onAbort } from "../../shared/client/time.ts";
 import type { Exit, FromGuard, Start, ToGuard } from "./guard-messages.ts";
 import type { MaskedLog, Secrets } from "./secrets.ts";
+import { killSession } from "./session.js";
 
 export interface Program extends Pick<Start, "command" | "args" | "env" | "killAfterSecs" | "isResultOnStdout"> {
   secrets: Secrets;
 }
 
-interface Paths extends Pick<Start, "pipe" | "resultFile" | "exitFile"> {
+interface Paths extends Pick<Start, "pipe" | "resultFile" | "outputDir" | "exitFile"> {
   guardSocket: string;
 }
 
 /** The guard's time limit is this much later than the runner's own, so that it acts only if the runner does not. */
 const GUARD_DELAY_MS = 1000;
-const POLL_MS = 20;
-/** How often to look for the end of a group that was killed. A zombie that nobody reaps never goes. */
-const MAX_POLLS = 50;
 
-/** Runs a program in a process group of its own. It resolves only when all of that group has stopped. */
-export async function runInGroup(
+/** Runs a program in a session of its own. It resolves only when all of that session has stopped. */
+export async function runGuarded(
   { secrets, command, args, env, killAfterSecs, isResultOnStdout }: Program,
-  { guardSocket, pipe, resultFile, exitFile }: Paths,
+  { guardSocket, ...paths }: Paths,
   { signal, log }: Pick<WorkContext, "signal" | "log">,
   control: WorkControl,
 ): Promise<Exit> {
@@ -36,7 +33,7 @@ export async function runInGroup(
   // A guard that has ended needs no more messages.
   const send = (message: ToGuard): void => void guard.send(message, () => {});
   const logs: MaskedLog[] = [];
-  let group: number | undefined;
+  let session: number | undefined;
   let last: Extract<FromGuard, { type: "done" | "failed" }> | undefined;
 
   const start = (): void => {
@@ -45,9 +42,9 @@ export async function runInGroup(
     control.onTimeLimit(({ leftMs, reason }) => {
       send({ type: "limit", atMs: Number(process.hrtime.bigint() / 1_000_000n) + leftMs + GUARD_DELAY_MS, reason });
     });
-    send({ type: "start", command, args, env, killAfterSecs, isResultOnStdout, pipe, resultFile, exitFile });
+    send({ type: "start", command, args, env, killAfterSecs, isResultOnStdout, ...paths });
     control.trackStage(() => {
-      const exit = last?.type === "done" ? last.exit : readExit(exitFile);
+      const exit = last?.type === "done" ? last.exit : readExit(paths.exitFile);
       return exit && !exit.stopped ? "finished" : "started";
     });
     onAbort(signal, () => {
@@ -57,7 +54,7 @@ export async function runInGroup(
   };
   guard.on("message", (message: FromGuard) => {
     if (message.type === "ready") start();
-    else if (message.type === "started") group = message.group;
+    else if (message.type === "started") session = message.session;
     else if (message.type === "log") (logs[message.source] ??= secrets.maskLog(log)).write(message.text);
     else last = message;
   });
@@ -66,10 +63,10 @@ export async function runInGroup(
   for (const masked of logs) masked?.end();
 
   if (last?.type === "done") return last.exit;
-  if (group !== undefined) await killGroup(group);
+  if (session !== undefined) await killSession(session);
   if (last) throw Object.assign(new Error(last.message), { code: last.code });
-  if (group === undefined) throw new Error("The program's guard ended before it had started the program.");
-  return readExit(exitFile) ?? { code: null, signal: "SIGKILL" };
+  if (session === undefined) throw new Error("The program's guard ended before it had started the program.");
+  return readExit(paths.exitFile) ?? { code: null, signal: "SIGKILL" };
 }
 
 function startGuard(socket: string, env: NodeJS.ProcessEnv): ChildProcess {
@@ -89,17 +86,6 @@ export function readExit(file: string): Exit | undefined {
     return JSON.parse(readFileSync(file, "utf8"));
   } catch {
     return undefined;
-  }
-}
-
-async function killGroup(group: number): Promise<void> {
-  try {
-    for (let polls = 0; polls < MAX_POLLS; polls++) {
-      process.kill(-group, "SIGKILL");
-      await sleep(POLL_MS);
-    }
-  } catch {
-    // It has no member left.
   }
 }
 

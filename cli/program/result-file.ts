@@ -1,7 +1,6 @@
 // A result as a JSON file with one item on each line, so that a large one is written and read in small steps, between
 // which heartbeats go out.
 import { createReadStream } from "node:fs";
-import { createInterface } from "node:readline";
 import type { WorkResult } from "../../shared/client/index.ts";
 import { parseExact, stringifyExact } from "../../shared/contract/exact-json.ts";
 import { KiB } from "../../shared/contract/limits.ts";
@@ -41,7 +40,7 @@ export async function readResultFile(file: string): Promise<WorkResult> {
   const lists: Partial<Record<ItemKind, Item[]>> = {};
   let summary = "";
   let list: Item[] | undefined;
-  for await (const line of createInterface({ input: createReadStream(file) })) {
+  for await (const line of linesOf(file)) {
     const kind = itemKinds.find((name) => line === `,"${name}":[`);
     if (kind) list = lists[kind] = [];
     else if (line === "]") list = undefined;
@@ -49,4 +48,18 @@ export async function readResultFile(file: string): Promise<WorkResult> {
     else summary += line;
   }
   return { ...JSON.parse(summary), ...lists };
+}
+
+/** Not `readline`, which on Node 24 also splits at U+2028 and U+2029. JSON leaves those unescaped. */
+async function* linesOf(file: string): AsyncGenerator<string> {
+  let line = "";
+  for await (const chunk of createReadStream(file, "utf8") as AsyncIterable<string>) {
+    const [first = "", ...others] = chunk.split("\n");
+    line += first;
+    for (const next of others) {
+      yield line;
+      line = next;
+    }
+  }
+  yield line;
 }

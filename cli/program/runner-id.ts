@@ -7,16 +7,42 @@ import { mkdir, readdir, readFile, rename, rm, writeFile } from "node:fs/promise
 import { hostname } from "node:os";
 import { join } from "node:path";
 import { systemCode } from "../context.ts";
-import type { StateFolder } from "./state-folder.ts";
+import type { StateFolder, Tell } from "./state-folder.ts";
+
+/** Begins the mark of a variable that tells one runner from another. */
+const SETTING = "=";
+
+/** The variables that a login, a terminal or a service manager sets. They do not tell one runner from another. */
+const INCIDENTAL = [
+  /^(_|PWD|OLDPWD|SHLVL|PATH|TMPDIR|LANG|LANGUAGE|LINES|COLUMNS|LS_COLORS|DISPLAY|XAUTHORITY|STY|MOTD_SHOWN)$/,
+  /^(LC|XDG|DBUS|GPG|SUDO|XPC|WAYLAND|GNOME|KONSOLE|KITTY|ALACRITTY|WEZTERM|ITERM|VSCODE|WT|WSL|npm)_/,
+  /^(TERM|TMUX|COLOR|WINDOW)|SESSION_?ID$|^SSH_(AUTH_SOCK|AGENT_PID|CLIENT|CONNECTION|TTY)$/,
+  /^(INVOCATION_ID$|JOURNAL_STREAM$|NOTIFY_SOCKET$|MANAGERPID|SYSTEMD_|WATCHDOG_|MEMORY_PRESSURE_)/,
+  /^(WERKBANK_(HOME|URL|TENANT)|(HTTPS?|NO)_PROXY)$/i,
+];
+
+interface Environment {
+  env: NodeJS.ProcessEnv;
+  /** The names of secrets. A runner stays the same when they are changed. */
+  masked: readonly string[];
+}
 
 /**
  * `setup` is what tells this runner from others, such as its tenants and its program. Runners with the same one get
- * numbers, and each takes the free number whose last owner had the environment most like its own.
+ * numbers. Each takes a free number whose last owner had the same settings in its environment, and of several the one
+ * whose whole environment was most like its own.
  */
-export async function claimRunnerId(state: StateFolder, setup: unknown, env: NodeJS.ProcessEnv): Promise<string> {
+export async function claimRunnerId(
+  state: StateFolder,
+  setup: unknown,
+  { env, masked }: Environment,
+  tell: Tell,
+): Promise<string> {
   const prefix = hashOf([state.path, setup], 6);
+  const idOf = (number: number): string => `${hostname()}-${prefix}${number > 1 ? `-${number}` : ""}`;
+  const isSetting = (name: string): boolean => !masked.includes(name) && !INCIDENTAL.some((names) => names.test(name));
   // Too short to give a value away, and long enough to tell two apart.
-  const marks = Object.entries(env).map((variable) => hashOf(variable, 4));
+  const marks = Object.entries(env).map((variable) => (isSetting(variable[0]) ? SETTING : "") + hashOf(variable, 4));
   const folder = join(state.path, "ids");
   const { presence } = state;
   const draft = join(folder, `draft-${presence.id}`);
@@ -26,7 +52,8 @@ export async function claimRunnerId(state: StateFolder, setup: unknown, env: Nod
   // Each try that fails means that another runner has just taken an id.
   for (;;) {
     const slots = await readSlots(state, (number) => join(folder, `${prefix}-${number}`), marks);
-    const [best] = slots.filter(({ isFree }) => isFree).sort((a, b) => b.likeness - a.likeness);
+    const free = slots.filter(({ isFree }) => isFree).sort((a, b) => b.likeness - a.likeness);
+    const best = free.find(({ hasSameSettings }) => hasSameSettings);
     const number = best?.number ?? slots.length + 1;
     const slot = join(folder, `${prefix}-${number}`);
     try {
@@ -35,7 +62,13 @@ export async function claimRunnerId(state: StateFolder, setup: unknown, env: Nod
         await rename(join(draft, presence.id), join(slot, presence.id));
         await rm(draft, { recursive: true });
       } else await rename(draft, slot);
-      return `${hostname()}-${prefix}${number > 1 ? `-${number}` : ""}`;
+      const other = !best && free[0] && idOf(free[0].number);
+      if (other) {
+        tell(
+          `This runner's environment is not that of ${other}, whose pause does not hold for it. If they are the same runner, give --runner-id ${other}.`,
+        );
+      }
+      return idOf(number);
     } catch (error) {
       if (!(best ? ["ENOENT"] : ["ENOTEMPTY", "EEXIST"]).includes(systemCode(error) ?? "")) throw error;
     }
@@ -46,6 +79,7 @@ interface Slot {
   number: number;
   owner: string;
   isFree: boolean;
+  hasSameSettings: boolean;
   likeness: number;
 }
 
@@ -57,8 +91,16 @@ async function readSlots(state: StateFolder, pathOf: (number: number) => string,
     const theirs = (await readFile(join(pathOf(number), owner), "utf8").catch(() => "")).split(" ");
     const shared = marks.filter((mark) => theirs.includes(mark)).length;
     const likeness = shared - (theirs.length - shared);
-    slots.push({ number, owner, isFree: !(await state.presence.isAlive(owner)), likeness });
+    const hasSameSettings = settingsOf(theirs) === settingsOf(marks);
+    slots.push({ number, owner, isFree: !(await state.presence.isAlive(owner)), hasSameSettings, likeness });
   }
+}
+
+function settingsOf(marks: string[]): string {
+  return marks
+    .filter((mark) => mark.startsWith(SETTING))
+    .sort()
+    .join();
 }
 
 function hashOf(value: unknown, digits: number): string {

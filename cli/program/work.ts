@@ -10,7 +10,7 @@ import type { AttemptFolder, Run } from "./attempt-folder.ts";
 import type { Exit } from "./guard-messages.ts";
 import { type BlobSources, findOutputs, maskNames, placeInputs } from "./job-files.ts";
 import type { KeptResults, Recovered } from "./kept-results.ts";
-import { type Program, readExit, runInGroup } from "./process-group.ts";
+import { type Program, runGuarded } from "./process-group.ts";
 import { type Reporter, readResult } from "./report.ts";
 import type { Secrets } from "./secrets.ts";
 
@@ -28,6 +28,11 @@ export async function runProgram(
   control: WorkControl,
 ): Promise<WorkResult> {
   control.trackStage(() => "preparing");
+  const earlier = kept.finishedIn(job);
+  if (earlier) {
+    const error = `The job was not run again: an earlier attempt finished, and its result is in ${earlier} on the runner.`;
+    return { status: "failed", error, scanners: [] };
+  }
   const { command, args, env, killAfterSecs, secrets, ...reading } = scanner;
   const { folder, run } = await kept.begin(control.lease, { reporter: { command, ...reading }, masks: secrets.hashes });
   const { log, note } = withNotes(context.log, secrets);
@@ -48,9 +53,9 @@ export async function runProgram(
     WERKBANK_TARGET_ID: job.target_id.replaceAll("\0", "\ufffd"),
     WERKBANK_ATTEMPT: String(context.attempt),
   };
-  const { reportFile: resultFile, exitFile, guardSocket } = folder;
-  const paths = { pipe: join(run.temp_folder, "log"), resultFile, exitFile, guardSocket };
-  const exit = await runInGroup({ ...scanner, env: { ...env, ...variables } }, paths, { ...context, log }, control);
+  const { reportFile: resultFile, outputDir, exitFile, guardSocket } = folder;
+  const paths = { pipe: join(run.temp_folder, "log"), resultFile, outputDir, exitFile, guardSocket };
+  const exit = await runGuarded({ ...scanner, env: { ...env, ...variables } }, paths, { ...context, log }, control);
   if (exit.stopped) control.stop(exit.stopped);
   context.markFinished();
 
@@ -61,10 +66,7 @@ export async function runProgram(
 
 /** Makes the result of a program whose runner died before it had done so. */
 export async function recoverProgram(folder: AttemptFolder, run: Run, secrets: Secrets): Promise<Recovered> {
-  const noted = readExit(folder.exitFile);
-  // A program that was killed together with its guard was cut short, like one that left no exit at all.
-  const exit: Exit =
-    noted && (noted.is_final || !noted.signal) ? noted : { code: null, signal: null, stopped: "shutdown" };
+  const exit = folder.readExit();
   let logs = "";
   const { log, note } = withNotes((text) => (logs += text), secrets);
   note(`The runner died, and has found what the program left.${exit.log ? " The log may repeat its last lines:" : ""}`);

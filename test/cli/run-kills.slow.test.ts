@@ -52,9 +52,10 @@ test("a kill at each step after the program's exit loses nothing and repeats not
   timeout: 300_000,
 }, async () => {
   const script = `echo scanned; ${FOUND}; cd "$WERKBANK_OUTPUT_DIR"; echo 1 > a; echo 2 > b; ${STARTED}`;
+  // One tenant serves all steps, since each new one costs a database.
+  const desk = newDesk();
   let step = 1;
   for (; ; step++) {
-    const desk = newDesk();
     const id = await desk.submit();
     const runner = spawnRunner(desk, script, [], { KILL_AT: String(step) });
     await runner.pids();
@@ -93,9 +94,9 @@ test("a result that its runner never saw is read at the next start, by a runner 
   runner.child.kill("SIGKILL");
   await runner.exited;
   await lapse(desk, id, pass);
-  await desk.admin.cancel({ tenant: desk.tenant, id });
 
-  await restart(desk, runner.state, "masks the same values", ["--mask", "KEY"], { KEY: "another-secret" });
+  await restart(desk, runner.state, `${id} failed`, ["--mask", "KEY"], { KEY: "another-secret" });
+  expect((await outcomeOf(desk, id)).error).toMatch(/was not run again/);
   await restart(desk, runner.state, "its result arrived as", ["--mask", "KEY"], { KEY: "hunter2-secret" });
   const late = await outcomeOf(desk, (await lateJobOf(desk, id)) ?? "");
   expect(late).toMatchObject({ status: "succeeded", findings: [{ title: "[masked]" }] });

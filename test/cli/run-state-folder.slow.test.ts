@@ -97,3 +97,18 @@ test("a runner with no home to write in still runs, and warns", async () => {
 
   expect([await runner.exited, runner.stdout]).toEqual([0, expect.stringContaining("which a reboot may empty")]);
 });
+
+test("a stopped runner's id goes to no runner with other settings, and outlasts a new login and password", async () => {
+  const [desk, state] = [newDesk(), scratchFolder()];
+  async function idWith(env: object) {
+    const runner = startRunner(desk, ["true"], ["--state-dir", state, "--mask", "KEY"], { KEY: "one", ...env });
+    const id = await until(() => /Runner (\S+) takes/.exec(runner.stderr)?.[1]);
+    runner.interrupt();
+    await runner.exited;
+    return { id, told: runner.stdout };
+  }
+
+  const { id } = await idWith({ DEVICE: "a", INVOCATION_ID: "1" });
+  expect(await idWith({ DEVICE: "b" })).toEqual({ id: `${id}-2`, told: expect.stringContaining(`--runner-id ${id}`) });
+  expect(await idWith({ DEVICE: "a", INVOCATION_ID: "2", SSH_TTY: "/dev/pts/3", KEY: "two" })).toMatchObject({ id });
+});
