@@ -27,9 +27,11 @@ function startGuard(script: string, preload = "") {
     read,
     exited: once(guard, "exit"),
     isAnnounced: () => new Presence(folder).isAlive("socket"),
-    async worker() {
+    worker: async () => {
       const pid = Number(await until(() => read("worker")));
-      onTestFinished(() => void (isRunning(pid) && signal(pid, "SIGKILL")));
+      onTestFinished(() => {
+        if (isRunning(pid)) signal(pid, "SIGKILL");
+      });
       return pid;
     },
   };
