@@ -35,7 +35,14 @@ const allowed = {
     "vite",
     "@vitejs/",
   ],
-  "shared/formats": ["shared/contract", "shared/job-file/document.ts", "node:crypto", "node:fs", "node:path"],
+  "shared/formats": [
+    "shared/contract",
+    "shared/job-file/document.ts",
+    "node:buffer",
+    "node:crypto",
+    "node:fs",
+    "node:path",
+  ],
   "shared/formats/write": ["shared/contract", "shared/formats/values.ts"],
   ...Object.fromEntries(
     layers.map((folder, n) => [

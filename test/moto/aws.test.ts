@@ -108,7 +108,8 @@ test("the sweep's events reach a rule on the bus, and are not sent again once it
     status: "succeeded",
     end_reason: "completed",
     attempts: 1,
-    alerts: { opened: expect.objectContaining({ critical: 0 }), fixed: 0 },
+    scan: { outcome: "complete" },
+    alerts: { opened: expect.objectContaining({ critical: 0 }), worsened: expect.any(Object), fixed: 0 },
     finished_at: "2030-01-01T00:00:00.000Z",
     counts: { findings: 1, dast_findings: 0, sbom: 0 },
   });

@@ -58,13 +58,13 @@ export function BlockedNotice({ tenant, id }: { tenant: string; id: string }): R
   );
 }
 
-export function CancelRestoreButton({ view: { job, status } }: { view: JobView }): ReactNode {
+export function CancelRestoreButton({ view: { job, status, retry_of } }: { view: JobView }): ReactNode {
   return (
     <DialogButton
       label="Cancel by force"
       icon="stopped"
       look="danger"
-      title="Leave the device as it is?"
+      title={retry_of ? "Cancel this retry?" : "Leave the device as it is?"}
       confirm="Cancel step"
       isFinal
       action={async (client) => {
@@ -72,11 +72,18 @@ export function CancelRestoreButton({ view: { job, status } }: { view: JobView }
         return "The step is cancelled.";
       }}
     >
-      <p>
-        This step is marked "always". Without it, the next job gets the device as this flow has left it.{" "}
-        {status !== "queued" && "That job may start while this one still drives the device. "}
-        This cannot be undone.
-      </p>
+      {retry_of ? (
+        <p>
+          The device stays blocked, until another retry succeeds or a maintainer frees it.{" "}
+          {status !== "queued" && "Its runner may still be driving the device."}
+        </p>
+      ) : (
+        <p>
+          This step is marked "always". Without it, the next job gets the device as this flow has left it.{" "}
+          {status !== "queued" && "That job may start while this one still drives the device. "}
+          This cannot be undone.
+        </p>
+      )}
     </DialogButton>
   );
 }

@@ -107,10 +107,10 @@ async function wait({ api, deployment }: World, secs: number) {
   }
 }
 
-async function cancel(world: World, { job, flow }: JobView, force: boolean) {
+async function cancel(world: World, { job, flow, retry_of }: JobView, force: boolean) {
   const isSpared = flow?.always && !force && hasBegun(stepsOf(world, flow.id));
   expect((await world.api.call("cancel", { tenant, id: job.id, force })).status).toBe(isSpared ? 409 : 200);
-  if (force) world.waived.add(job.id);
+  if (force && !retry_of) world.waived.add(job.id);
   if (isSpared) world.reach("spared");
 }
 

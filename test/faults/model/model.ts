@@ -171,6 +171,7 @@ export class Model {
       "not the last lease": job.attempts.at(-1) !== attempt,
       "did not lapse": !stands(attempt) && attempt.outcome !== "lapsed",
       "job has ended": hasEnded(job),
+      "delivered late": attempt.late !== undefined,
       "key held": !stands(attempt) && this.#isKeyHeld(job),
       "too often": reclaims > 3,
     }).find(([, applies]) => applies);
