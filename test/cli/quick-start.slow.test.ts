@@ -10,7 +10,13 @@ const BIN = JSON.parse(readFileSync("package.json", "utf8")).bin.werkbank;
 
 /** Nothing of the developer's own service may reach the command. */
 function cleanEnv(more: NodeJS.ProcessEnv) {
-  return { PATH: process.env.PATH, TMPDIR: process.env.TMPDIR, WERKBANK_HOME: scratchFolder(), ...more };
+  return {
+    PATH: process.env.PATH,
+    TMPDIR: process.env.TMPDIR,
+    WERKBANK_HOME: scratchFolder(),
+    XDG_STATE_HOME: scratchFolder(),
+    ...more,
+  };
 }
 
 function quickStartCommands() {
@@ -56,13 +62,14 @@ test("the README's quick start finds the local service by itself, and ends in fi
   }
 });
 
-test("a third Ctrl-C ends the runner at once, and leaves no program and no file behind", async () => {
+test("a third Ctrl-C ends the runner and its program at once, and the next start removes their files", async () => {
   const { env, service, submit } = await ownService();
   await submit();
   const note = join(scratchFolder(), "note");
   const script = `trap '' TERM; echo "$$ $WERKBANK_JOB_FILE" > "${note}"; sleep 60`;
   const argv = [BIN, "run", "-e", "shell", "--kill-after-secs", "45", "--", "sh", "-c", script];
-  const runner = launch(process.execPath, argv, { env: cleanEnv({ ...env, WERKBANK_TOKEN: service.runnerToken }) });
+  const options = { env: cleanEnv({ ...env, WERKBANK_TOKEN: service.runnerToken }) };
+  const runner = launch(process.execPath, argv, options);
   const [pid, jobFile = ""] = (await until(() => existsSync(note) && readFileSync(note, "utf8").trim())).split(" ");
 
   // Presses that follow each other closely count as one, so this keeps pressing.
@@ -71,5 +78,7 @@ test("a third Ctrl-C ends the runner at once, and leaves no program and no file 
   expect(await runner.exited).toBe(130);
   expect(runner.output).toMatch(/Taking no new jobs[^]*giving them back/);
   await until(() => !isRunning(Number(pid)));
-  expect(existsSync(dirname(jobFile))).toBe(false);
+  expect(existsSync(jobFile), "the inputs stay for reading what the program left").toBe(true);
+  launch(process.execPath, [BIN, "run", "-e", "shell", "--", "true"], options);
+  await until(() => !existsSync(dirname(jobFile)));
 });

@@ -167,6 +167,7 @@ test("stats count each status, and each queue with its runners", async ({ servic
   await api.add("k2", { labels: ["kvm"] }, { exclusive_key: "2" });
   await api.add("later", {}, { run_at: "2030-06-01T00:00:00Z" });
   expect(await api.get("/stats")).toEqual({
+    blocked_flows: [],
     counts: { queued: 3, leased: 0, running: 0, succeeded: 1, failed: 0, expired: 0, cancelled: 0 },
     queues: [
       { executor: "docker", labels: ["kvm"], ready: 2, oldest_ready_secs: 40, runners: 0 },
