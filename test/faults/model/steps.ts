@@ -199,13 +199,17 @@ const ends = (status: string, findings: object[] = []) => [
   ],
   ["wait", { secs: 10, thenSweeps: false }],
 ];
+const scan = (findings: object[]) => [submit(), ...ends("succeeded", findings)];
+const flaw = { fingerprint: "a", scanner: "zap" };
 
 /** Ways to the states that chance seldom reaches. They run before the random sequences. */
 export const examples = {
   queue: [submit({ retry_failed: true, backoff_secs: 5 }), ...ends("failed"), ...ends("failed")],
   batches: [submit(), ["leaseBatch", repeatable], ["leaseBatch", repeatable]],
   alerts: [
-    ...[[{ fingerprint: "a", scanner: "zap" }], []].flatMap((findings) => [submit(), ...ends("succeeded", findings)]),
+    ...scan([flaw]),
+    ["triage", { pick: 0, action: "dismiss" }],
+    ...[[], [flaw], []].flatMap(scan),
     ["triage", { pick: 0, action: "reopen" }],
   ],
 } as Partial<Record<keyof typeof sequences, Step[]>>;
