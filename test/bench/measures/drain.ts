@@ -42,6 +42,7 @@ type Row = keyof typeof ROWS;
 
 const TARGETS: [Row, Row, number][] = [
   ["one", "agenda", 3],
+  ["http", "agenda", 2],
   ["four", "boss", 1],
   ["single", "agenda", 0.6],
 ];
@@ -125,7 +126,7 @@ export const measure: Measure = async (bench, mongo) => {
     const rate = await interleave(rounds, Object.fromEntries(trials));
     const method = `Each queue drains ${whole(jobs)} jobs that do nothing, with every write durable, and each job is checked to have run
       exactly once. Werkbank's batches go through the handlers, with a \`request_id\`, and its single claims call the queue's
-      \`lease\` and \`complete\`. The sweep, which later notes each target's last scan, is not timed. A bare claim is one sorted
+      \`lease\` and \`complete\`. The sweep, which later records each job on its target, is not timed. A bare claim is one sorted
       \`findOneAndUpdate\` and one update by id, on records of two fields. The floor is two updates by id a job.
       ${agenda.note} Medians of ${rounds} interleaved rounds.`;
     const rows = Object.keys(contenders) as Row[];
