@@ -89,7 +89,7 @@ export async function decisionsBetween(
   const ids = { $gt: idOf(job, "batch", ""), $lte: idOf(job, "batch", restOf(last)) };
   for await (const batch of matches.find<Decisions>({ _id: ids }, { sort: { _id: -1 }, batchSize: 2 })) {
     decided.push(...batch.decided);
-    if (batch._id <= idOf(job, "batch", first)) break;
+    if (batch._id <= idOf(job, "batch", first) && !batch._id.endsWith(restOf(""))) break;
   }
   return decided;
 }

@@ -152,6 +152,22 @@ test.for([false, true])(
   },
 );
 
+test("a page of standings that starts inside a batch has the same alerts as the whole list", async ({
+  scans,
+  queue,
+  tenant,
+}) => {
+  await scans.run(scanOfTree({ "a.py": A, "b.py": B, "c.py": C }));
+  await scans.run(scanOfTree({ "a.py": A, "renamed.py": B, "c.py": C }));
+  const job = await queue.get(await scans.run(scanOfTree({ "a.py": A, "renamed.py": B, "c.py": ["", ...C] })));
+
+  const [first, ...rest] = await collect(standingsOf(tenant, job, FIRST_FINDING, at(0)));
+  const page = await collect(standingsOf(tenant, job, first.after(), at(0)));
+
+  expect(page.map(({ entry }) => entry)).toEqual(rest.map(({ entry }) => entry));
+  expect(page.map(({ entry }) => entry.standing)).toEqual(["known", "known"]);
+});
+
 /** Each edit works on whole blocks and lines, and each block's name says which flaw it is. */
 const edits = fc.array(
   fc.record({
