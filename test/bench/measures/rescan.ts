@@ -89,6 +89,8 @@ const FLOOR = "One `insertMany` of the findings";
 
 export const measure: Measure = async ({ quick, scratch }, mongo) => {
   const { findings, rounds } = quick ? { findings: 5000, rounds: 1 } : { findings: 50_000, rounds: 3 };
+  // Ten times as many would pass the 512 MiB of an attempt.
+  const [fewer, more] = [0.4 * findings, 4 * findings];
   const bundle = await makeBundle(entryPoint("sweep"), join(scratch, "sweep"), functionSizes.sweep);
   const secrets = await startSecretsManager();
   secrets.put("uri", mongo.uri);
@@ -121,7 +123,7 @@ export const measure: Measure = async ({ quick, scratch }, mongo) => {
   }
   try {
     for (let round = 0; round < rounds; round++) await run(`t${round}`, findings);
-    await run("large", 10 * findings);
+    for (const count of [fewer, more]) await run(`of${count}`, count);
   } finally {
     await secrets.stop();
   }
@@ -134,16 +136,16 @@ export const measure: Measure = async ({ quick, scratch }, mongo) => {
   };
   const growth = (field: "ms" | "peakMb", most: number) =>
     Object.keys(WORKS).map((work) => {
-      const [few, many] = [figureOf(work, field), figureOf(work, field, 10 * findings)];
+      const [few, many] = [figureOf(work, field, fewer), figureOf(work, field, more)];
       return [work, figure(few), figure(many), ...atMost(many / few, most)];
     });
-  const sizes = (unit: string) => [findings, 10 * findings].map((count) => `${whole(count)} findings (${unit})`);
+  const sizes = (unit: string) => [fewer, more].map((count) => `${whole(count)} findings (${unit})`);
   const [first, unchanged, renamed] = Object.keys(WORKS) as [string, string, string];
   return section(
     "Applying a scan",
     `From a job's completion until its findings are stored and its alerts are up to date, for findings of 1.5 KB. The
     sweep's bundle does it, in a fresh process under Lambda's heap limits. The figures for ${whole(findings)} findings
-    are medians of ${rounds} rounds, and those for ten times as many are of one.`,
+    are medians of ${rounds} rounds, and the others are of one.`,
     [
       ["Work", "Time (ms)", "Against", "Ratio", "Target", "Met"],
       [FLOOR, figure(figureOf(FLOOR, "ms"))],
