@@ -1,5 +1,5 @@
 // Gives one batch of a job's findings their alerts. A scan then updates those alerts, and a trial only counts them.
-import { digest, groupBy } from "../db/documents.ts";
+import { digest, groupBy, together } from "../db/documents.ts";
 import type { EndedJob } from "../queue/record.ts";
 import type { FindingBatch } from "../reports/read.ts";
 import {
@@ -48,7 +48,7 @@ export async function decideFirst(
   }
   const undecided = new Set(decisions.undecided);
   const traces = withDistinctNames(sightings.filter((sighting) => undecided.has(nameOf(sighting)))).map(traceOf);
-  await Promise.all([
+  await together([
     addLeftovers(tenant, job, "nearby", traces),
     apply(tenant, job, batch, matchesBy(decisions, sightings), alerts.glances, now),
   ]);

@@ -1,6 +1,6 @@
 // Finds alerts for a job's leftovers, a few families at a time, so that memory does not grow with the scan. It changes
 // no alert, so a repeat comes to the same pairs.
-import { groupBy } from "../db/documents.ts";
+import { groupBy, together } from "../db/documents.ts";
 import type { EndedJob } from "../queue/record.ts";
 import { goneInFormat2 } from "./format-2.ts";
 import {
@@ -69,7 +69,7 @@ export async function matchLeftovers(
   );
   const paired = new Set(pairs.map(({ finding }) => finding));
   const unpaired = done.flatMap(({ findings }) => findings.filter((finding) => !paired.has(finding)));
-  await Promise.all([
+  await together([
     addPairings(tenant, job, decisions),
     search === "nearby" &&
       claimAlerts(

@@ -10,6 +10,7 @@
 // Jobs that share a target and a scanner take their turns in the order in which they ended. If one is overtaken all the
 // same, each alert knows its last scan, and ends up no less open.
 import { limits } from "../contract/limits.ts";
+import { together } from "../db/documents.ts";
 import { earlierScan, type Turn, type TurnResult } from "../queue/follow-ups.ts";
 import type { EndedJob, Queue } from "../queue/record.ts";
 import { findingCount, scannersTouched } from "../queue/scan.ts";
@@ -141,7 +142,7 @@ async function fixAlerts(
       // Each turn makes one step at least.
       if (after !== progress.after && !turn.hasTime()) return { progress: { ...progress, after, rises } };
       const ids = await nextIds(tenant, { ...range, $gt: after > range.$gt ? after : range.$gt });
-      const [more] = await Promise.all([
+      const [more] = await together([
         findingCount(job) > 0 ? countRises(tenant, job, ids) : [],
         mayFix && fixUnreported(tenant, job, ids, turn.now()),
       ]);

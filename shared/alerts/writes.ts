@@ -1,6 +1,6 @@
 // The one way in which findings are written to alerts. Each write is guarded by the revision that was read.
 import { randomUUID } from "node:crypto";
-import { chunksOf, groupBy, insertNew, isSameValue, itsOwnAmong, updateFor } from "../db/documents.ts";
+import { chunksOf, groupBy, insertNew, isSameValue, itsOwnAmong, together, updateFor } from "../db/documents.ts";
 import { changingCounts } from "../targets/counts.ts";
 import { type AlertRecord, type Alerts, alertsAmong, type Evidence } from "./record.ts";
 import type { Match, Sighting } from "./sighting.ts";
@@ -152,7 +152,7 @@ async function writeChanges({ alerts }: Alerts, changes: Change[]): Promise<bool
     return (await alerts.updateMany(filter, [{ $replaceWith: itsOwnAmong(documents) }], { hint: "_id_" })).matchedCount;
   };
   const taken = await insertNew(alerts, fresh);
-  const replaced = await Promise.all(
+  const replaced = await together(
     chunksOf(
       changes.filter(({ before }) => before),
       ALERTS_AT_ONCE,

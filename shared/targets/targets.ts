@@ -3,7 +3,7 @@
 import { randomUUID } from "node:crypto";
 import type { Target } from "../contract/alerts.ts";
 import { rankedSeverities } from "../contract/severity.ts";
-import { compareIds, groupBy, insertNew, updateFor } from "../db/documents.ts";
+import { compareIds, groupBy, insertNew, together, updateFor } from "../db/documents.ts";
 import { pendingOnTargets } from "../queue/follow-ups.ts";
 import type { EndedJob, Queue } from "../queue/record.ts";
 import { endOrderOf, scanView } from "../queue/scan.ts";
@@ -39,7 +39,7 @@ export async function changeCoverage(
       const filter = { _id: target._id, coverage_revision: target.coverage_revision ?? { $exists: false } };
       return { updateOne: { filter, update: updateFor(fieldsOf(target)) } };
     });
-    const [taken, updated] = await Promise.all([
+    const [taken, updated] = await together([
       insertNew(targets, fresh),
       writes.length > 0 ? targets.bulkWrite(writes, { ordered: false }) : undefined,
     ]);
